@@ -1,0 +1,67 @@
+"""Architecture search for hybrid photonic quantum-classical classifiers.
+
+Names are imported on first use, so that the sampler and `--help` never pay for torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from photonas.contracts import CircuitDescription as CircuitDescription
+    from photonas.contracts import Dataset as Dataset
+    from photonas.contracts import Estimate as Estimate
+    from photonas.contracts import Rows as Rows
+    from photonas.contracts import Score as Score
+    from photonas.contracts import Split as Split
+    from photonas.contracts import Trainer as Trainer
+    from photonas.errors import InputError as InputError
+    from photonas.errors import PhotonasError as PhotonasError
+    from photonas.evolution.sampler import GroupedGASampler as GroupedGASampler
+    from photonas.hookspecs import hookimpl as hookimpl
+    from photonas.model.encoder import PhaseEncoder as PhaseEncoder
+    from photonas.optics.layer import PhotonicLayer as PhotonicLayer
+    from photonas.space import PAPER_SPACE as PAPER_SPACE
+    from photonas.space import Gene as Gene
+    from photonas.space import Genome as Genome
+    from photonas.space import SearchSpace as SearchSpace
+    from photonas.study.api import objective as objective
+    from photonas.study.api import search as search
+    from photonas.study.api import train as train
+    from photonas.study.run import Run as Run
+    from photonas.study.run import load as load
+
+_HOMES = {
+    "CircuitDescription": "contracts",
+    "Dataset": "contracts",
+    "Estimate": "contracts",
+    "Gene": "space",
+    "Genome": "space",
+    "GroupedGASampler": "evolution.sampler",
+    "InputError": "errors",
+    "PAPER_SPACE": "space",
+    "PhaseEncoder": "model.encoder",
+    "PhotonasError": "errors",
+    "PhotonicLayer": "optics.layer",
+    "Rows": "contracts",
+    "Run": "study.run",
+    "Score": "contracts",
+    "SearchSpace": "space",
+    "Split": "contracts",
+    "Trainer": "contracts",
+    "hookimpl": "hookspecs",
+    "load": "study.run",
+    "objective": "study.api",
+    "search": "study.api",
+    "train": "study.api",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'photonas' has no attribute {name!r}")
+    return getattr(import_module(f"photonas.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

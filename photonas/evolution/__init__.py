@@ -1,0 +1,1 @@
+"""The genetic algorithm, as an Optuna sampler. Nothing here imports torch."""

@@ -1,0 +1,178 @@
+"""The genetic algorithm of Q-PhotoNAS.
+
+Trial number n is slot n mod P of generation n div P, and its randomness comes from
+(seed, generation, slot). The sampler therefore keeps no state: a study that is resumed, copied or
+shared between processes goes on exactly as it would have.
+"""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import Any
+
+from optuna import Study
+from optuna.distributions import BaseDistribution
+from optuna.samplers import BaseSampler
+from optuna.trial import FrozenTrial
+
+from photonas.errors import InputError, unknown
+from photonas.evolution import variation
+from photonas.evolution.ranking import best_first
+from photonas.space import Genome, SearchSpace
+
+
+@dataclass(frozen=True)
+class _Lineage:
+    """Where one slot's genes come from."""
+
+    sources: Sequence[Genome] = ()
+    parents: Sequence[int] = ()
+    mutates: bool = False
+
+
+class GroupedGASampler(BaseSampler):
+    """Tournament selection, crossover by groups of genes, mutation by gene, and elitism.
+
+    Each trial gets the user attributes `generation`, `slot` and `parents` (trial numbers).
+
+    Args:
+        space: The genes and their groups. Any other parameter is a group of its own.
+        population: Trials in a generation.
+        seed: Fixes every draw. Without one, each sampler draws its own.
+        tournament: How many trials compete to be a parent.
+        crossover: The probability that a child takes each group from either of two parents.
+            Otherwise it copies the first.
+        mutation: The probability that a gene mutates: half the time by one step, else to any value.
+        elites: How many of the best pass on unchanged. One slot is always left for a child.
+        initial: Known genomes, whole or in part, for the first slots of the first generation.
+    """
+
+    def __init__(
+        self,
+        space: SearchSpace | None = None,
+        *,
+        population: int = 20,
+        seed: int | None = None,
+        tournament: int = 3,
+        crossover: float = 0.75,
+        mutation: float = 0.2,
+        elites: int = 2,
+        initial: Sequence[Genome] = (),
+    ) -> None:
+        if population < 1 or tournament < 1 or elites < 0:
+            raise InputError("population and tournament must be at least 1, and elites at least 0.")
+        if not (0 <= crossover <= 1 and 0 <= mutation <= 1):
+            raise InputError("crossover and mutation are probabilities, from 0 to 1.")
+        if len(initial) > population:
+            raise InputError(f"{len(initial)} initial genomes exceed the population, {population}.")
+        self.space = SearchSpace([]) if space is None else space
+        self.population = population
+        self.seed = secrets.randbits(32) if seed is None else seed
+        self.tournament = tournament
+        self.crossover = crossover
+        self.mutation = mutation
+        self.elites = min(elites, population - 1)
+        self.initial = [dict(genome) for genome in initial]
+        for genome in self.initial if space else ():
+            self._check_initial(genome)
+
+    def before_trial(self, study: Study, trial: FrozenTrial) -> None:
+        for name, value in self.position(trial.number).items():
+            study._storage.set_trial_user_attr(trial._trial_id, name, value)
+
+    def position(self, number: int) -> dict[str, int]:
+        """The generation and slot of the trial with this number."""
+        return {"generation": number // self.population, "slot": number % self.population}
+
+    def infer_relative_search_space(
+        self, study: Study, trial: FrozenTrial
+    ) -> dict[str, BaseDistribution]:
+        if self.space:
+            return dict(self.space.distributions)
+        pool = self._pool(study, trial.number)
+        return dict(pool[0].distributions) if pool else {}
+
+    def sample_relative(
+        self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
+    ) -> dict[str, Any]:
+        lineage = self._lineage(study, trial.number)
+        if lineage.parents:
+            study._storage.set_trial_user_attr(trial._trial_id, "parents", lineage.parents)
+        return {
+            name: self._inherit(trial.number, lineage, name, distribution)
+            for name, distribution in search_space.items()
+        }
+
+    def sample_independent(
+        self,
+        study: Study,
+        trial: FrozenTrial,
+        param_name: str,
+        param_distribution: BaseDistribution,
+    ) -> Any:
+        lineage = self._lineage(study, trial.number)
+        return self._inherit(trial.number, lineage, param_name, param_distribution)
+
+    def _check_initial(self, genome: Genome) -> None:
+        for name, value in genome.items():
+            if name not in self.space:
+                raise unknown("gene", name, self.space)
+            if value not in self.space[name].options:
+                raise unknown(f"option of {name}", value, self.space[name].options)
+
+    def _rng(self, number: int, purpose: str) -> Random:
+        generation, slot = divmod(number, self.population)
+        return Random(f"{self.seed} {generation} {slot} {purpose}")
+
+    def _pool(self, study: Study, number: int) -> list[FrozenTrial]:
+        """The last generation's trials that have a value.
+
+        Older trials stand in for those that are still running, or for a generation without any.
+        """
+        trials = study.get_trials(deepcopy=False)
+        end = number - number % self.population
+        last = trials[max(end - self.population, 0) : end]
+        pool = [trial for trial in last if trial.values is not None]
+        missing = sum(not trial.state.is_finished() for trial in last) if pool else self.population
+        for end in range(end - self.population, 0, -self.population):  # noqa: B020
+            if missing <= 0:
+                break
+            older = best_first(trials[end - self.population : end], study.directions)[:missing]
+            pool += older
+            missing -= len(older)
+        return pool
+
+    def _lineage(self, study: Study, number: int) -> _Lineage:
+        if number < len(self.initial):
+            return _Lineage([self.initial[number]])
+        ranked = best_first(self._pool(study, number), study.directions)
+        if not ranked:
+            return _Lineage()
+        slot = number % self.population
+        if slot < min(self.elites, len(ranked)):
+            return _Lineage([ranked[slot].params], [ranked[slot].number])
+        rng = self._rng(number, "parents")
+        entrants = min(self.tournament, len(ranked))
+        parents = [
+            ranked[min(rng.sample(range(len(ranked)), entrants))]
+            for _ in range(2 if rng.random() < self.crossover else 1)
+        ]
+        return _Lineage([p.params for p in parents], [p.number for p in parents], mutates=True)
+
+    def _inherit(
+        self, number: int, lineage: _Lineage, name: str, distribution: BaseDistribution
+    ) -> Any:
+        rng = self._rng(number, f"gene {name}")
+        sources = lineage.sources
+        group = f"group {self.space[name].group}" if name in self.space else f"alone {name}"
+        if len(sources) == 2 and self._rng(number, group).random() < 0.5:
+            sources = sources[::-1]
+        values = [s[name] for s in sources if name in s and variation.allows(distribution, s[name])]
+        if not values:
+            return variation.draw(distribution, rng)
+        if not lineage.mutates or rng.random() >= self.mutation:
+            return values[0]
+        if rng.random() < 0.5:
+            return variation.step(distribution, values[0], rng)
+        return variation.draw(distribution, rng)

@@ -1,0 +1,1 @@
+"""The plugins that ship with photonas. They use its public API only."""
