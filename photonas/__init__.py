@@ -12,21 +12,22 @@ if TYPE_CHECKING:
     from photonas.contracts import Estimate as Estimate
     from photonas.contracts import Rows as Rows
     from photonas.contracts import Score as Score
-    from photonas.contracts import Split as Split
     from photonas.contracts import Trainer as Trainer
     from photonas.errors import InputError as InputError
     from photonas.errors import PhotonasError as PhotonasError
+    from photonas.estimator import PhotoNASClassifier as PhotoNASClassifier
     from photonas.evolution.sampler import GroupedGASampler as GroupedGASampler
     from photonas.hookspecs import hookimpl as hookimpl
     from photonas.model.encoder import PhaseEncoder as PhaseEncoder
+    from photonas.optics.circuit import Noise as Noise
     from photonas.optics.layer import PhotonicLayer as PhotonicLayer
     from photonas.space import PAPER_SPACE as PAPER_SPACE
     from photonas.space import Gene as Gene
     from photonas.space import Genome as Genome
     from photonas.space import SearchSpace as SearchSpace
-    from photonas.study.api import objective as objective
-    from photonas.study.api import search as search
-    from photonas.study.api import train as train
+    from photonas.api import objective as objective
+    from photonas.api import search as search
+    from photonas.api import train as train
     from photonas.study.run import Run as Run
     from photonas.study.run import load as load
 
@@ -38,21 +39,22 @@ _HOMES = {
     "Genome": "space",
     "GroupedGASampler": "evolution.sampler",
     "InputError": "errors",
+    "Noise": "optics.circuit",
     "PAPER_SPACE": "space",
     "PhaseEncoder": "model.encoder",
+    "PhotoNASClassifier": "estimator",
     "PhotonasError": "errors",
     "PhotonicLayer": "optics.layer",
     "Rows": "contracts",
     "Run": "study.run",
     "Score": "contracts",
     "SearchSpace": "space",
-    "Split": "contracts",
     "Trainer": "contracts",
     "hookimpl": "hookspecs",
     "load": "study.run",
-    "objective": "study.api",
-    "search": "study.api",
-    "train": "study.api",
+    "objective": "api",
+    "search": "api",
+    "train": "api",
 }
 __all__ = list(_HOMES)
 

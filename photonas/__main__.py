@@ -1,0 +1,3 @@
+from photonas.cli import main
+
+main()

@@ -1,0 +1,52 @@
+"""`search`, `train` and `objective`.
+
+The heavy imports are inside the functions, so that the workers start first and import beside us.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from photonas.space import Genome
+from photonas.study.settings import Settings, read_genome
+from photonas.study.workers import InProcess, open_workers
+
+if TYPE_CHECKING:
+    import optuna
+
+    from photonas.data.sources import Source
+    from photonas.study.run import Run
+
+
+def search(data: Source | None = None, **options: Any) -> Run:
+    """Search for the best model, train it in full and save it. The same call resumes.
+
+    `data` is a dataset's name, a path or a `Dataset`. The options are those of `photonas search`.
+    """
+    return _run(Settings.parse({"data": data, **options}), None)
+
+
+def train(data: Source | None = None, *, genome: Genome | str | os.PathLike, **options: Any) -> Run:
+    """Train one architecture, given as a mapping or a JSON file, and save it."""
+    return _run(Settings.parse({"data": data, **options}), read_genome(genome))
+
+
+def _run(settings: Settings, genome: Genome | None) -> Run:
+    count = settings.workers if genome is None or settings.workers == 0 else 1
+    with open_workers(count, announce=settings.progress) as workers:
+        from photonas.study.run import Run
+        from photonas.study.session import execute
+
+        return Run(execute(settings, genome, workers), settings.plugins)
+
+
+def objective(data: Source, **options: Any) -> Callable[[optuna.Trial], float]:
+    """A candidate's fitness as an objective, to be maximised in your own Optuna study.
+
+    It suggests the genes of `space`, by default `PAPER_SPACE`, and trains in the calling process.
+    """
+    from photonas.study.objective import Objective
+
+    return Objective(Settings.parse({"data": data, "preset": "paper", **options}), InProcess())

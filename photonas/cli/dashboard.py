@@ -1,0 +1,15 @@
+import click
+
+import photonas
+
+
+@click.command("dashboard")
+@click.argument("run")
+@click.option("--port", type=click.IntRange(0, 65535), default=8080, show_default=True)
+def command(run: str, port: int) -> None:
+    """Open the run in optuna-dashboard, on loopback only."""
+    from photonas.dashboard import open_server
+
+    with open_server(photonas.load(run), port) as server:
+        click.echo(f"http://127.0.0.1:{server.server_port}/")
+        server.serve_forever()

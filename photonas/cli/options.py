@@ -1,0 +1,59 @@
+"""What `search` and `train` share: their options, and the summary that they print."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from photonas.study.run import Run
+
+TRAINING = [
+    click.argument("data", required=False),
+    click.option("--out", metavar="DIR", help="The run's folder. Default: under runs/."),
+    click.option("--target", metavar="COLUMN", help="A table's label column. Default: the last."),
+    click.option("--test", metavar="DATA", help="Your own test set. Default: a fifth of the rows."),
+    click.option("--data-dir", metavar="DIR", help="Where a named dataset's files already lie."),
+    click.option("--preset", metavar="default|paper", help="`paper` is Q-PhotoNAS as published."),
+    click.option("--metric", metavar="accuracy|balanced_accuracy", help="What fitness measures."),
+    click.option("--final-epochs", type=int, help="Epochs of the full training."),
+    click.option("--seed", type=int, help="Fixes the split and every random draw. Default: 0."),
+    click.option("--qpu", metavar="NAME", help="Keep to what this device can run, under its noise."),
+    click.option("--max-seconds", type=float, help="Limit on the device's time a sample. Default: 1."),
+    click.option("--max-cost", type=float, help="Limit on the device's price a sample, in euros."),
+    click.option("--simulator", metavar="native|merlin", help="`merlin` runs MerLin's own layer."),
+    click.option("--workers", type=int, help="Worker processes. Default: one for each core."),
+    click.option("--report/--no-report", default=None, help="Write report.html at the end. Default: yes."),
+    click.option("--config", metavar="FILE.toml", help="Any of these options, and changes to the space."),
+]
+
+
+def training_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(TRAINING):
+        function = option(function)
+    return function
+
+
+def summarise(run: Run) -> None:
+    result = run.finished()
+    lines = {}
+    if result["test_size"]:
+        low, high = result["test_interval"]
+        lines["Test accuracy"] = (
+            f"{result['test_accuracy']:.4f} (95% interval {low:.4f} to {high:.4f}, {result['test_size']:,} rows)"
+        )
+        if run.settings.metric == "balanced_accuracy":
+            lines["Balanced"] = f"{result['test_balanced_accuracy']:.4f}"
+        if run.settings.qpu:
+            lines["Noise"] = (
+                f"{run.settings.qpu}, {result['shots']:,} shots; without it {result['ideal_test_accuracy']:.4f}"
+            )
+    if result["fitness"] is not None:
+        lines["Fitness"] = f"{result['fitness']:.4f} (trial {result['trial']})"
+    lines["Model"] = f"{result['modes']} modes, {result['photons']} photons, {result['parameters']:,} parameters"
+    lines["Genome"] = " ".join(f"{name}={value}" for name, value in result["genome"].items())
+    lines["Run"] = str(run.path)
+    for name, line in lines.items():
+        click.echo(f"{name + ':':15}{line}")

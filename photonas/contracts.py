@@ -1,0 +1,153 @@
+"""What plugins are given, and what they return."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from photonas.space import Genome
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+    from torch import nn
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Raw samples and their labels.
+
+    Attributes:
+        X: A table (a 2-D array or a DataFrame), or images (N, H, W) or (N, H, W, C) at any scale.
+        y: One label a sample: text or whole numbers.
+        X_test, y_test: A test set. Without one, a fifth of the rows is set aside.
+    """
+
+    X: Any
+    y: Any
+    X_test: Any = None
+    y_test: Any = None
+
+
+DatasetLoader = Callable[[Path | None], Dataset]
+"""`load(data_dir)`: the folder is the user's `--data-dir`, or None."""
+
+EncoderFactory = Callable[[int, float, bool], "nn.Module"]
+"""`make(features, scale_init, bias)`: a module from (batch, features) to as many phases."""
+
+
+@dataclass(frozen=True)
+class CircuitDescription:
+    """What a timing backend is asked about.
+
+    Attributes:
+        shots: The events wanted for each sample, after post-selection.
+        survival: The share of loss-free events with at most one photon in each mode.
+    """
+
+    inputs: int
+    modes: int
+    photons: int
+    shots: int = 1000
+    survival: float = 1.0
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One sample's time on a device, term by term.
+
+    Attributes:
+        fits: Whether the device has the modes and photons.
+        cost_eur: The price of one sample, if the device has one.
+        spread: For some of the terms' names, the relative standard deviation.
+        assumptions: Sentences that are shown with the figures.
+    """
+
+    fits: bool
+    prep_ms: float
+    propagation_ms: float
+    detection_ms: float
+    latency_ms: float
+    cost_eur: float | None = None
+    spread: Mapping[str, float] = field(default_factory=dict)
+    assumptions: Sequence[str] = ()
+
+    @property
+    def terms(self) -> dict[str, float]:
+        names = ("prep_ms", "propagation_ms", "detection_ms", "latency_ms")
+        return {name: getattr(self, name) for name in names}
+
+    @property
+    def quantum_ms(self) -> float:
+        return sum(self.terms.values())
+
+
+class TimingBackend(Protocol):
+    """A device. If it has the attributes `hom` and `phase_error`, training uses that noise."""
+
+    def estimate(self, circuit: CircuitDescription) -> Estimate: ...
+
+
+class Rows(Protocol):
+    """Some rows of the training split. Indexing gives fewer, as it does with an array."""
+
+    @property
+    def X(self) -> NDArray:
+        """The standardised samples: (N, features) or (N, H, W, C)."""
+
+    @property
+    def y(self) -> NDArray:
+        """The classes, numbered from 0."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, which: Any) -> Rows: ...
+
+
+@dataclass(frozen=True)
+class Score:
+    """How good a candidate is. Higher is better.
+
+    Attributes:
+        value: The fitness. NaN fails the candidate.
+        curve: The validation metric after each epoch.
+        loss: The last epoch's cross-entropy on the validation rows.
+        pruned: The candidate was stopped early. It ranks behind all with a longer curve.
+        error: Why the candidate failed.
+    """
+
+    value: float
+    curve: Sequence[float] = ()
+    loss: float | None = None
+    pruned: bool = False
+    error: str | None = None
+
+
+class Trainer(Protocol):
+    """The core's training service. It spreads the work over the workers."""
+
+    @property
+    def epochs(self) -> int:
+        """The run's proxy budget."""
+
+    def fit(
+        self,
+        candidates: Sequence[Genome],
+        train: Rows,
+        validation: Rows,
+        *,
+        epochs: int | None = None,
+        stop: int | None = None,
+    ) -> list[Score]:
+        """Train each candidate for `epochs`, and score it by the run's metric.
+
+        With `stop`, pause after that epoch. A later call for the same candidate goes on from there.
+        """
+
+
+class FitnessProxy(Protocol):
+    def score(
+        self, candidates: Sequence[Genome], train: Rows, validation: Rows, trainer: Trainer
+    ) -> Sequence[Score]:
+        """One score for each candidate, in order. The same input must give the same scores."""

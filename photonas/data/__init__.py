@@ -1,0 +1,1 @@
+"""From raw samples to what a network trains on. Nothing here imports torch."""

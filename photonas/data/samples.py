@@ -1,0 +1,82 @@
+"""Prepared samples, which all workers share, and selections of their rows."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from photonas.model.blueprint import Shape
+
+ARRAYS = ("X", "components", "y")
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """One split: standardised samples, their principal components, and classes from 0."""
+
+    name: str
+    shape: Shape
+    X: NDArray[np.float32]
+    components: NDArray[np.float32]
+    y: NDArray[np.int64]
+
+    @property
+    def rows(self) -> Selection:
+        return Selection(self, np.arange(len(self.y), dtype=np.int32))
+
+    def share(self, folder: Path) -> Samples:
+        """The same samples in files. Workers map those, so memory holds one copy for all."""
+        folder.mkdir(parents=True, exist_ok=True)
+        for array in ARRAYS:
+            path = folder / f"{self.name}.{array}.npy"
+            path.unlink(missing_ok=True)  # rather than cut short a file that is still mapped
+            np.save(path, getattr(self, array))
+        return _MappedSamples(self.name, self.shape, folder.resolve())
+
+
+class _MappedSamples(Samples):
+    folder: Path
+
+    def __init__(self, name: str, shape: Shape, folder: Path) -> None:
+        arrays = (np.asarray(np.load(folder / f"{name}.{a}.npy", mmap_mode="r")) for a in ARRAYS)
+        super().__init__(name, shape, *arrays)
+        self.folder = folder
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _MappedSamples, (self.name, self.shape, self.folder)
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """Some rows of a split: what plugins know as `Rows`."""
+
+    samples: Samples
+    positions: NDArray[np.int32]
+
+    @property
+    def X(self) -> NDArray[np.float32]:
+        return self.samples.X.take(self.positions, axis=0)
+
+    @property
+    def components(self) -> NDArray[np.float32]:
+        return self.samples.components.take(self.positions, axis=0)
+
+    @property
+    def y(self) -> NDArray[np.int64]:
+        return self.samples.y.take(self.positions)
+
+    @cached_property
+    def key(self) -> str:
+        return f"{self.samples.name} {hashlib.sha256(self.positions.tobytes()).hexdigest()[:16]}"
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, which: Any) -> Selection:
+        return Selection(self.samples, np.atleast_1d(self.positions[which]))

@@ -1,0 +1,62 @@
+"""Files that are written whole or not at all, and that run no code when they are read."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from photonas.errors import InputError
+
+
+def write(path: Path, content: bytes | str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        with draft.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any) -> None:
+    write(path, json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        value = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise unreadable(path, error) from error
+    if not isinstance(value, dict):
+        raise unreadable(path, "it is not a JSON object")
+    return value
+
+
+def write_arrays(path: Path, arrays: Mapping[str, NDArray], notes: Any) -> None:
+    """A safetensors file, with `notes` as JSON in its header."""
+    contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    write(path, safetensors.numpy.save(contiguous, {"notes": json.dumps(notes)}))
+
+
+def read_arrays(path: Path) -> tuple[dict[str, NDArray], Any]:
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            return arrays, json.loads(file.metadata()["notes"])
+    except (OSError, ValueError, TypeError, KeyError, safetensors.SafetensorError) as error:
+        raise unreadable(path, error) from error
+
+
+def unreadable(path: Path, cause: object) -> InputError:
+    if isinstance(cause, FileNotFoundError):
+        return InputError(f"{path} does not exist.")
+    return InputError(f"{path} is damaged or cannot be read: {cause}.")

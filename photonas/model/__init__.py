@@ -1,0 +1,1 @@
+"""The hybrid model: a genome in, a torch module out."""

@@ -1,0 +1,114 @@
+"""The genes that the model understands, the values each may take, and a genome's canonical form."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from photonas.errors import InputError, unknown
+from photonas.optics.circuit import MAX_MODES, Circuit
+
+Activation = Literal["relu", "silu", "gelu", "tanh"]
+Width = Annotated[int, Field(ge=1, le=8192)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+Positive = Annotated[float, Field(gt=0)]
+
+GROUPS_BEYOND_THE_PAPER = {
+    "front": ("conv_channels", "pool_size", "dense_width"),
+    "regularisation": ("augment", "label_smoothing"),
+    "quantum": ("inputs", "q_bn"),
+    "circuit": ("modes", "photons", "mesh_depth", "uploads"),
+    "readout": ("grouping", "shots"),
+}
+
+
+class Genes(BaseModel):
+    """A checked genome. The paper's 19 genes come first; the others have the paper's values."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
+
+    batch_size: int = Field(ge=2, le=65536)
+    pre_depth: int = Field(ge=0, le=32)
+    pre_width: Width
+    pre_activation: Activation
+    pre_bn: bool
+    pre_dropout: Share
+    phase_activation: str
+    phase_scale_init: float
+    phase_bias: bool
+    q_output_size: Annotated[int, Field(ge=1)] | None
+    clf_depth: int = Field(ge=1, le=32)
+    clf_width: Width
+    clf_activation: Activation
+    clf_bn: bool
+    clf_dropout: Share
+    lr: Positive
+    lr_schedule: Literal["constant", "cosine", "onecycle", "plateau"]
+    weight_decay: float = Field(ge=0)
+    grad_clip: Positive | None
+
+    conv_channels: int = Field(16, ge=1, le=256)
+    pool_size: int = Field(1, ge=1)
+    dense_width: Width = 64
+    augment: float = Field(0.0, ge=0, le=3)
+    label_smoothing: Share = 0.0
+    inputs: Annotated[int, Field(ge=1, lt=MAX_MODES)] | None = None
+    q_bn: bool = False
+    modes: Annotated[int, Field(ge=2, le=MAX_MODES)] | None = None
+    photons: Annotated[int, Field(ge=1)] | None = None
+    mesh_depth: int = Field(1, ge=1, le=16)
+    uploads: int = Field(1, ge=1, le=16)
+    grouping: Literal["mod", "lex"] = "mod"
+    shots: Annotated[int, Field(ge=1, le=10**12)] | None = None
+
+    @classmethod
+    def parse(cls, genome: Mapping[str, Any]) -> "Genes":
+        try:
+            return cls.model_validate(dict(genome))
+        except ValidationError as error:
+            problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+            name = problem["loc"][0]
+            if problem["type"] == "extra_forbidden":
+                raise unknown("gene", name, cls.model_fields) from None
+            if problem["type"] == "missing":
+                raise InputError(f"The genome lacks the gene {name!r}.") from None
+            raise InputError(f"Gene {name!r} cannot be {problem['input']!r}. {problem['msg']}.") from None
+
+    @property
+    def circuit(self) -> Circuit:
+        inputs = self.inputs or (self.modes or 9) - 1
+        options: dict[str, Any] = {
+            "modes": self.modes,
+            "photons": self.photons,
+            "depth": self.mesh_depth,
+            "uploads": self.uploads,
+            "grouping": self.grouping,
+        }
+        outcomes = Circuit.of(inputs, **options).outcomes
+        return Circuit.of(inputs, min(self.q_output_size or inputs, outcomes), **options)
+
+    def canonical(self, sample: tuple[int, ...]) -> "Genes":
+        """The same for all genomes that build the same model on samples of this shape."""
+        circuit = self.circuit
+        same: dict[str, Any] = {
+            "inputs": circuit.inputs,
+            "modes": circuit.modes,
+            "photons": circuit.photons,
+            "q_output_size": circuit.outputs,
+        }
+        if circuit.outputs == circuit.outcomes:
+            same["grouping"] = "mod"
+        if self.pre_depth == 0:
+            same |= {"pre_width": 1, "pre_activation": "relu", "pre_bn": False, "pre_dropout": 0.0}
+        if self.clf_depth == 1:
+            same |= {"clf_width": 1, "clf_activation": "relu", "clf_bn": False, "clf_dropout": 0.0}
+        if len(sample) == 1:
+            same |= {"conv_channels": 16, "pool_size": 1, "augment": 0.0}
+        else:
+            same |= {"dense_width": 64, "pool_size": min(self.pool_size, max(sample[:2]) // 4)}
+        return self.model_copy(update=same)
+
+    @property
+    def key(self) -> str:
+        """Defaults are left out, so that a new gene changes no old genome's seed."""
+        return self.model_dump_json(exclude_defaults=True)

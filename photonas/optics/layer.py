@@ -1,0 +1,171 @@
+"""The circuit as a torch module."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from photonas.errors import InputError
+from photonas.optics import kernels
+from photonas.optics.circuit import IDEAL, Circuit, Noise
+from photonas.optics.simulator import Simulator, draw_shots, simulator
+
+
+class PhotonicLayer(nn.Module):
+    """Phases in, probabilities out: what MerLin's `QuantumLayer.simple` computes, but faster.
+
+    Args:
+        input_size: The number of phases.
+        output_size: The number of groups that the outcomes are summed into. None returns them all.
+        modes: By default one more than the inputs.
+        photons: By default one in every other mode.
+        depth: Meshes before, between and after the uploads.
+        uploads: How many times the input phases are applied.
+        grouping: `mod` or `lex`, as MerLin's `ModGrouping` and `LexGrouping`.
+        noise: The device's flaws. Its random draws follow `torch.manual_seed`.
+    """
+
+    def __init__(
+        self,
+        input_size: int,
+        output_size: int | None = None,
+        *,
+        modes: int | None = None,
+        photons: int | None = None,
+        depth: int = 1,
+        uploads: int = 1,
+        grouping: Literal["mod", "lex"] = "mod",
+        noise: Noise = IDEAL,
+        device: torch.device | str | None = None,
+        dtype: torch.dtype | None = None,
+    ) -> None:
+        super().__init__()
+        self.circuit = Circuit.of(
+            input_size,
+            output_size,
+            modes=modes,
+            photons=photons,
+            depth=depth,
+            uploads=uploads,
+            grouping=grouping,
+        )
+        self.circuit.check_memory(noise)
+        self.noise = noise
+        self.input_size, self.output_size = input_size, self.circuit.outputs
+        size = self.circuit.block_phases
+        # MerLin's names: the first block's phases, and those of all later blocks.
+        self.LI_simple = nn.Parameter(math.pi * torch.randn(size, device=device, dtype=dtype))
+        self.RI_simple = nn.Parameter(math.pi * torch.randn(size * uploads, device=device, dtype=dtype))
+
+    @classmethod
+    def from_circuit(cls, circuit: Circuit, noise: Noise = IDEAL) -> PhotonicLayer:
+        options = vars(circuit).copy()
+        return cls(options.pop("inputs"), options.pop("outputs"), **options, noise=noise)
+
+    @classmethod
+    def from_merlin(cls, layer: nn.Module) -> PhotonicLayer:
+        """A copy of a layer that `QuantumLayer.simple` made."""
+        from photonas.optics import reference
+
+        circuit, left, right = reference.read_simple(layer)
+        ours = cls.from_circuit(circuit)
+        ours.LI_simple, ours.RI_simple = (nn.Parameter(w.detach().clone()) for w in (left, right))
+        return ours
+
+    def to_merlin(self) -> nn.Module:
+        """The same circuit and weights on MerLin, without noise."""
+        from photonas.optics import reference
+
+        return reference.build(self.circuit, self.LI_simple, self.RI_simple)
+
+    def forward(self, phases: Tensor) -> Tensor:
+        """(..., input_size) to (..., output_size)."""
+        return _Probabilities.apply(phases, self.LI_simple, self.RI_simple, self)
+
+    def survival(self, phases: Tensor) -> Tensor:
+        """For each sample, the probability that no two photons share a mode, were none lost."""
+        call = _Call(self, phases, self.LI_simple, self.RI_simple)
+        return call.tensor(call.forward(keep=False)[1].reshape(phases.shape[:-1]), phases)
+
+    def extra_repr(self) -> str:
+        shape = ", ".join(f"{name}={value}" for name, value in vars(self.circuit).items())
+        return shape if self.noise == IDEAL else f"{shape}, noise={self.noise}"
+
+
+class _Call:
+    """One batch's way through the kernels and back."""
+
+    def __init__(self, layer: PhotonicLayer, phases: Tensor, left: Tensor, right: Tensor) -> None:
+        circuit, noise = layer.circuit, layer.noise
+        if phases.shape[-1:] != (circuit.inputs,):
+            raise InputError(
+                f"The layer takes {circuit.inputs} phases a sample, "
+                f"but the input's shape is {tuple(phases.shape)}."
+            )
+        if left.numel() != circuit.block_phases or right.numel() != left.numel() * circuit.uploads:
+            raise InputError("The layer's weights do not have the sizes that its circuit needs.")
+        double = torch.float64 in (phases.dtype, left.dtype)
+        self.dtype = torch.float64 if double else torch.float32
+        self.x = self.array(phases).reshape(1, -1, circuit.inputs)
+        self.left, self.right = self.array(left), self.array(right)
+        self.outputs, self.shots = circuit.outputs, noise.shots
+        self.key = int(torch.randint(2**62, ())) if noise.phase_error or noise.shots else 0
+        self.simulator: Simulator = simulator(circuit, noise)
+
+    def array(self, tensor: Tensor) -> NDArray:
+        if tensor.dtype != self.dtype:
+            tensor = tensor.to(self.dtype)
+        return np.ascontiguousarray(tensor.numpy(force=True))
+
+    def tensor(self, array: NDArray, like: Tensor) -> Tensor:
+        result = torch.from_numpy(array)
+        return result if like.is_cpu else result.to(like.device)
+
+    def forward(self, *, keep: bool) -> tuple[NDArray, NDArray]:
+        samples = self.x.shape[1]
+        out = np.empty((1, samples, self.outputs), self.x.dtype)
+        survival = np.empty((1, samples), self.x.dtype)
+        self.workspace = self.simulator.workspace(samples if keep else 1, self.x.dtype)
+        kernels.forward(self._record(0, 0, keep), self.x, out, survival, 0)
+        self.kept = keep
+        if not keep:
+            self.simulator.release(self.workspace)
+        return draw_shots(out, self.shots, self.key) if self.shots else out, survival
+
+    def backward(self, out_grad: Tensor) -> tuple[NDArray, NDArray, NDArray]:
+        """Shots pass the gradient of their mean."""
+        if not self.kept:
+            self.workspace = self.simulator.workspace(1, self.x.dtype)
+        x_grad = np.empty_like(self.x)
+        left, right = np.empty_like(self.left), np.empty_like(self.right)
+        record = self._record(left.ctypes.data, right.ctypes.data, self.kept)
+        grad = self.array(out_grad).reshape(1, -1, self.outputs)
+        kernels.backward(record, self.x, grad, x_grad, 0, self.kept)
+        self.kept = False
+        self.simulator.release(self.workspace)
+        return x_grad, left, right
+
+    def _record(self, left_grad: int, right_grad: int, keep: bool) -> NDArray:
+        weights = self.left.ctypes.data, self.right.ctypes.data, left_grad, right_grad
+        work = self.workspace.address, self.workspace.slots if keep else 1
+        return np.array([(*self.simulator.fields, *weights, *work, self.key)], kernels.CIRCUIT)
+
+
+class _Probabilities(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, phases: Tensor, left: Tensor, right: Tensor, layer: Any) -> Tensor:
+        ctx.call = call = _Call(layer, phases, left, right)
+        ctx.save_for_backward(phases, left, right)
+        out, _ = call.forward(keep=any(ctx.needs_input_grad))
+        return call.tensor(out.reshape(*phases.shape[:-1], call.outputs), phases)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor | None, ...]:
+        grads = zip(ctx.call.backward(out_grad), ctx.saved_tensors, strict=True)
+        return *(ctx.call.tensor(grad.reshape(like.shape), like) for grad, like in grads), None

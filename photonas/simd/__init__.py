@@ -1,0 +1,55 @@
+"""What every numba kernel here is written in: vectors, pointers and a few functions on them."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import event
+from numpy.typing import DTypeLike, NDArray
+
+ALIGNMENT = 64
+
+# Kernels allocate nothing, so they need no reference counts (`_nrt`).
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """A function that Python calls. It is compiled at its first call, and cached on disk."""
+    return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+
+
+def routine(function: Callable[..., Any]) -> Any:
+    """A function that only kernels call."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """A routine so short that a call would cost more than its body."""
+    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+def aligned_zeros(size: int, dtype: DTypeLike = np.float32) -> NDArray:
+    """Zeros that start on a cache line. A vector that straddles two costs two loads."""
+    size_bytes = size * np.dtype(dtype).itemsize
+    raw = np.zeros(size_bytes + ALIGNMENT, np.uint8)
+    start = -raw.ctypes.data % ALIGNMENT
+    return raw[start : start + size_bytes].view(dtype)
+
+
+def announce_compilation() -> None:
+    """Say so, once, if a kernel is not in the cache: the wait would look like a hang."""
+
+    class Notice(event.Listener):
+        given = False
+
+        def on_start(self, _: event.Event) -> None:
+            if not self.given:
+                self.given = True
+                print("Compiling the kernels for this processor. Later runs skip this.", file=sys.stderr, flush=True)
+
+        def on_end(self, _: event.Event) -> None:
+            pass
+
+    event.register("numba:compile", Notice())

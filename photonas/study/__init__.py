@@ -1,0 +1,1 @@
+"""A search from start to saved model. The coordinator never imports torch: workers do."""

@@ -1,0 +1,172 @@
+"""Data, plugins, a plan and workers, brought together so that genomes can be trained."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from photonas.contracts import Rows, Score
+from photonas.data import sources
+from photonas.data.preprocess import Preprocessor
+from photonas.data.samples import Selection
+from photonas.data.splits import Splits, split, stratified_order
+from photonas.errors import InputError, PhotonasError
+from photonas.model.blueprint import Blueprint, Shape, Variant
+from photonas.optics.circuit import Noise
+from photonas.registry import Registry
+from photonas.space import Genome
+from photonas.study import presets
+from photonas.study.hardware import DEFAULT_QPU, DEFAULT_SECONDS, Device, circuit_variants, describe
+from photonas.study.plan import Plan
+from photonas.study.service import Service
+from photonas.study.settings import Settings
+from photonas.study.workers import Workers
+from photonas.training.job import Job, Outcome
+
+
+class Recipe:
+    """What turns a genome into a blueprint. It needs no data, so a stored run has one too."""
+
+    def __init__(self, settings: Settings, plan: Plan, registry: Registry) -> None:
+        self.settings, self.plan, self.registry = settings, plan, registry
+
+    @cached_property
+    def device(self) -> Device:
+        return open_device(self.settings, self.registry)
+
+    def blueprint(self, genome: Genome, shape: Shape) -> Blueprint:
+        genes = self.plan.genes(genome).canonical(shape.sample)
+        return Blueprint(
+            genes,
+            shape,
+            self.registry.get("encoder", genes.phase_activation),
+            noise=self.device.noise(genes) if self.settings.qpu else Noise(shots=genes.shots),
+            simulator=self.settings.simulator,
+        )
+
+    def check(self, workers: int) -> None:
+        """Refuse a space that holds an impossible value, or that neither memory nor device can run."""
+        space = self.plan.space
+        first = {name: gene.options[0] for name, gene in space.items()}
+        for name, gene in space.items():
+            for option in gene.options:
+                self.registry.get("encoder", self.plan.genes(first | {name: option}).phase_activation)
+        variants = circuit_variants(self.plan)
+        if self.settings.qpu:
+            self.device.check_reachable(variants)
+            variants = [genes for genes in variants if not self.device.objection(describe(genes))]
+        for genes in variants:
+            noise = self.device.noise(genes) if self.settings.qpu else Noise()
+            genes.circuit.check_memory(noise, copies=workers)
+
+
+def open_device(settings: Settings, registry: Registry) -> Device:
+    """The device that the run keeps to or, without one, the one that its times are estimated on."""
+    name = settings.qpu or DEFAULT_QPU
+    seconds = settings.max_seconds or DEFAULT_SECONDS if settings.qpu else math.inf
+    return Device(name, registry.get("qpu", name), seconds, settings.max_cost or math.inf)
+
+
+def read_splits(settings: Settings, registry: Registry) -> Splits:
+    s = settings
+    dataset = sources.load(s.data, registry, target=s.target, test=s.test, data_dir=s.data_dir)
+    return split(dataset, sources.source_name(s.data), s.test_fraction, s.seed)
+
+
+def make_plan(settings: Settings, splits: Splits, registry: Registry) -> Plan:
+    if settings.preset == "paper":
+        plan = presets.paper(len(splits.y))
+    else:
+        plan = presets.default(splits, list(registry.entries["encoder"]))
+        if settings.qpu:
+            plan = replace(plan, space=open_device(settings, registry).with_circuit_genes(plan.space))
+    plan = plan.changed_by(settings)
+    if plan.proxy_rows >= len(splits.y):
+        raise InputError(
+            f"The proxy cannot train on {plan.proxy_rows:,} of the {len(splits.y):,} training rows: "
+            "it needs some to validate on."
+        )
+    registry.get("proxy", plan.proxy)
+    return plan
+
+
+class Experiment:
+    """
+    Attributes:
+        train, test: The two splits.
+        proxy_train, proxy_validation: The two parts of `train` on which fitness is measured.
+    """
+
+    def __init__(
+        self, recipe: Recipe, splits: Splits, preprocessor: Preprocessor, workers: Workers, folder: Path | None
+    ) -> None:
+        """The samples are shared with the workers through `folder`."""
+        self.recipe, self.settings, self.plan = recipe, recipe.settings, recipe.plan
+        self.shape = preprocessor.shape
+        self._variant: Variant = "hybrid"
+        self.service = Service(workers)
+        parts = {"train": (splits.X, splits.y), "test": (splits.X_test, splits.y_test)}
+        prepared = (preprocessor.transform(X, y, name) for name, (X, y) in parts.items())
+        self.train, self.test = ((s.share(folder) if folder else s).rows for s in prepared)
+        shuffled = self.train[stratified_order(self.train.y, self.settings.seed)]
+        self.proxy_train = shuffled[: self.plan.proxy_rows]
+        self.proxy_validation = shuffled[self.plan.proxy_rows :][: self.plan.validation_rows]
+
+    def blueprint(self, genome: Genome) -> Blueprint:
+        return replace(self.recipe.blueprint(genome, self.shape), variant=self._variant)
+
+    def with_variant(self, variant: Variant) -> Experiment:
+        """The same experiment, with a control in the hybrid's place."""
+        other = copy.copy(self)
+        other._variant = variant
+        return other
+
+    def job(self, blueprint: Blueprint, train: Selection, validation: Selection, epochs: int) -> Job:
+        return Job(blueprint, train, validation, epochs, self.settings.seed, self.settings.metric)
+
+    def score(self, genomes: Sequence[Genome]) -> list[tuple[Score, Outcome | None]]:
+        """The proxy's verdicts, each with the last training that it asked for."""
+        trainer = ProxyTrainer(self)
+        proxy = self.recipe.registry.get("proxy", self.plan.proxy)
+        scores = proxy.score(genomes, self.proxy_train, self.proxy_validation, trainer)
+        if len(scores) != len(genomes) or not all(isinstance(score, Score) for score in scores):
+            raise PhotonasError(f"The proxy {self.plan.proxy!r} must return one Score for each candidate.")
+        return [(score, trainer.latest.get(self.blueprint(g))) for g, score in zip(genomes, scores, strict=True)]
+
+
+class ProxyTrainer:
+    """The `Trainer` that a proxy is given for one generation."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self._experiment = experiment
+        self.epochs = experiment.plan.proxy_epochs
+        self.latest: dict[Blueprint, Outcome] = {}
+        self._paused: dict[str, Outcome] = {}
+
+    def fit(
+        self,
+        candidates: Sequence[Genome],
+        train: Rows,
+        validation: Rows,
+        *,
+        epochs: int | None = None,
+        stop: int | None = None,
+    ) -> list[Score]:
+        if not (isinstance(train, Selection) and isinstance(validation, Selection)):
+            raise PhotonasError("A proxy can only train on the rows that it was given, or on some of them.")
+        e = self._experiment
+        jobs = [replace(e.job(e.blueprint(g), train, validation, epochs or self.epochs), stop=stop) for g in candidates]
+        outcomes = e.service.run(jobs, [self._paused.get(job.key) for job in jobs])
+        scores = []
+        for job, outcome in zip(jobs, outcomes, strict=True):
+            self.latest[job.blueprint] = self._paused[job.key] = outcome
+            if outcome.error:
+                scores.append(Score(math.nan, error=outcome.error))
+            else:
+                curve = outcome.curve[: job.until]
+                scores.append(Score(curve[-1], curve, outcome.validation_loss[job.until - 1]))
+        return scores

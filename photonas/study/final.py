@@ -1,0 +1,107 @@
+"""The winner's full training, and the only use of the test split in a search."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from photonas.data.samples import Selection
+from photonas.errors import InputError, PhotonasError
+from photonas.model.blueprint import Blueprint
+from photonas.study.experiment import Experiment
+from photonas.study.folder import RunFolder
+from photonas.study.hardware import describe
+from photonas.study.progress import Progress
+from photonas.study.search import Winner
+from photonas.training.job import Outcome, class_weights
+
+WATCHED_ROWS = 10_000
+"""The most test rows that are scored after each epoch, for the report's learning curve."""
+SURVIVAL_ROWS = 1000
+
+
+def train_in_full(
+    experiment: Experiment, winner: Winner, folder: RunFolder, progress: Progress
+) -> dict[str, Any]:
+    """Save the trained model, and return what result.json says of it."""
+    blueprint, epochs, test = experiment.blueprint(winner.genome), winner.epochs, experiment.test
+    watched = test[:: -(-len(test) // WATCHED_ROWS)] if len(test) else experiment.proxy_validation[:16]
+    job = replace(experiment.job(blueprint, experiment.train, watched, epochs), keep=True)
+    start = None
+    with suppress(InputError):  # an extended search often keeps its winner
+        saved, key = Outcome.load(folder.model)
+        start = saved if key == job.key else None
+    experiment.service.folder = folder.work / "final"
+    with progress.stage(f"Training for {epochs} epochs") as update:
+        [outcome] = experiment.service.run([job], [start], update)
+    if outcome.error:
+        raise PhotonasError(f"The full training failed. {outcome.error}")
+    outcome.save(folder.model, job.key)
+
+    rows = experiment.proxy_validation[:SURVIVAL_ROWS]
+    rates = experiment.service.call(predict, blueprint, outcome.weights, rows)[1]
+    survival = float(1 / np.mean(1 / np.maximum(rates, 1e-30), dtype=float))
+    if experiment.settings.qpu:
+        blueprint = _within_limits(experiment, blueprint, survival)
+    circuit = blueprint.genes.circuit
+    return {
+        "genome": dict(winner.genome),
+        "fitness": winner.fitness,
+        "trial": winner.trial,
+        **_test(experiment, blueprint, outcome),
+        "inputs": circuit.inputs,
+        "modes": circuit.modes,
+        "photons": circuit.photons,
+        "shots": blueprint.noise.shots,
+        "survival": survival,
+        "parameters": outcome.parameters,
+        "final_epochs": epochs,
+    }
+
+
+def predict(blueprint: Blueprint, weights: dict[str, NDArray], rows: Selection) -> tuple[NDArray, NDArray]:
+    """`loop.predict`, by a name that can be sent to a worker without importing torch here."""
+    from photonas.training import loop
+
+    return loop.predict(blueprint, weights, rows)
+
+
+def _within_limits(experiment: Experiment, blueprint: Blueprint, survival: float) -> Blueprint:
+    """Longer training can lower the post-selection rate. Fewer shots then keep the user's limits."""
+    device, circuit = experiment.recipe.device, describe(blueprint.genes, survival)
+    shots = device.most_shots(circuit)
+    if not shots:
+        raise PhotonasError(f"The trained circuit breaks a limit with any shots. {device.objection(circuit)}")
+    return replace(blueprint, noise=replace(blueprint.noise, shots=shots))
+
+
+def _test(experiment: Experiment, blueprint: Blueprint, outcome: Outcome) -> dict[str, Any]:
+    test, classes = experiment.test, blueprint.shape.classes
+    if not len(test):
+        return {"test_accuracy": None, "test_size": 0}
+
+    def predictions(model: Blueprint) -> NDArray:
+        return experiment.service.call(predict, model, outcome.weights, test)[0].argmax(1)
+
+    labels, predicted = test.y, predictions(blueprint)
+    right = predicted == labels
+    ideal = predicted if blueprint == blueprint.ideal() else predictions(blueprint.ideal())
+    confusion = np.bincount(labels * classes + predicted, minlength=classes**2).reshape(classes, classes)
+    return {
+        "test_accuracy": float(right.mean()),
+        "test_interval": wilson_interval(int(right.sum()), len(test)),
+        "test_size": len(test),
+        "test_balanced_accuracy": float(np.mean(right * class_weights(labels, classes, "balanced_accuracy")[labels])),
+        "ideal_test_accuracy": float(np.mean(ideal == labels)),
+        "confusion": confusion.tolist(),
+    }
+
+
+def wilson_interval(successes: int, trials: int) -> list[float]:
+    """95%. Unlike the normal approximation, it holds near an accuracy of 1."""
+    z2 = 1.959963984540054**2
+    centre = (successes + z2 / 2) / (trials + z2)
+    half = (z2 * successes * (trials - successes) / trials + z2**2 / 4) ** 0.5 / (trials + z2)
+    return [max(centre - half, 0.0), min(centre + half, 1.0)]

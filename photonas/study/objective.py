@@ -1,0 +1,38 @@
+"""Our training, for a study that the user runs."""
+
+import optuna
+
+from photonas.contracts import Score
+from photonas.data.preprocess import Preprocessor
+from photonas.model.blueprint import Blueprint
+from photonas.registry import Registry
+from photonas.study.experiment import Experiment, Recipe, make_plan, read_splits
+from photonas.study.hardware import describe
+from photonas.study.settings import Settings
+from photonas.study.workers import Workers
+
+
+class Objective:
+    def __init__(self, settings: Settings, workers: Workers) -> None:
+        registry = Registry(settings.plugins)
+        splits = read_splits(settings, registry)
+        recipe = Recipe(settings, make_plan(settings, splits, registry), registry)
+        recipe.check(workers.size)
+        preprocessor = Preprocessor.fit(splits.X, splits.classes, recipe.plan.components)
+        self.space = recipe.plan.space
+        self._experiment = Experiment(recipe, splits, preprocessor, workers, None)
+        self._scores: dict[Blueprint, Score] = {}
+
+    def __call__(self, trial: optuna.Trial) -> float:
+        experiment, genome = self._experiment, self.space.suggest(trial)
+        blueprint = experiment.blueprint(genome)
+        if experiment.settings.qpu and (objection := experiment.recipe.device.objection(describe(blueprint.genes))):
+            raise optuna.TrialPruned(objection)
+        if blueprint not in self._scores:
+            [(self._scores[blueprint], _)] = experiment.score([genome])
+        score = self._scores[blueprint]
+        if score.error:
+            trial.set_user_attr("error", score.error)
+        for epoch, value in enumerate(score.curve if len(trial.study.directions) == 1 else (), 1):
+            trial.report(value, epoch)
+        return score.value

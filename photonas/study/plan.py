@@ -1,0 +1,77 @@
+"""What a run will do: its preset's space and budgets, fitted to the data, with the user's changes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from photonas.errors import InputError, unknown
+from photonas.model.genes import GROUPS_BEYOND_THE_PAPER, Genes
+from photonas.space import PAPER_SPACE, Gene, SearchSpace
+from photonas.study.settings import Settings, from_toml, read_genome
+
+BUDGETS = ("population", "generations", "proxy", "proxy_rows", "proxy_epochs", "finalists", "final_epochs")
+GROUPS = {name: gene.group for name, gene in PAPER_SPACE.items()} | {
+    name: group for group, names in GROUPS_BEYOND_THE_PAPER.items() for name in names
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """
+    Attributes:
+        fixed: The values of the genes that a genome leaves out.
+        components: The principal components that a network takes, and its default number of phases.
+        initial: Genomes for the first slots.
+    """
+
+    space: SearchSpace
+    fixed: dict[str, Any]
+    components: int
+    population: int
+    generations: int
+    proxy: str
+    proxy_rows: int
+    proxy_epochs: int
+    validation_rows: int
+    finalists: int
+    final_epochs: int
+    initial: list[dict[str, Any]] = field(default_factory=list)
+
+    def genes(self, genome: Mapping[str, Any]) -> Genes:
+        inputs = {} if genome.get("modes") else {"inputs": self.components}
+        return Genes.parse(inputs | self.fixed | dict(genome))
+
+    def changed_by(self, settings: Settings) -> Plan:
+        budgets = {name: getattr(settings, name) for name in BUDGETS if getattr(settings, name) is not None}
+        plan = replace(self, **budgets, space=changed_space(self.space, settings.space))
+        own = [{n: v for n, v in genome.items() if n in plan.space and v in plan.space[n].options} for genome in self.initial]
+        given = [read_genome(genome) for genome in settings.initial or ()]
+        return replace(plan, initial=given or own[: plan.population // 2])
+
+    def to_json(self) -> dict[str, Any]:
+        space = {name: {"group": gene.group, "options": list(gene.options)} for name, gene in self.space.items()}
+        return vars(self) | {"space": space}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Plan:
+        space = SearchSpace(Gene(name, **gene) for name, gene in stored["space"].items())
+        return cls(**stored | {"space": space})
+
+
+def changed_space(space: SearchSpace, changes: object) -> SearchSpace:
+    """A whole space replaces the old one. A mapping gives some genes, old or new, their options."""
+    if changes is None:
+        return space
+    if isinstance(changes, SearchSpace):
+        return changes
+    if not isinstance(changes, Mapping):
+        raise InputError("Option 'space' is a SearchSpace, or a mapping from genes to their options.")
+    genes = []
+    for name, options in changes.items():
+        if name not in GROUPS:
+            raise unknown("gene", name, GROUPS)
+        gene = Gene(name, GROUPS[name], [options] if isinstance(options, Mapping) else options)
+        genes.append(replace(gene, options=[from_toml(option) for option in gene.options]))
+    return space.with_genes(*genes)

@@ -1,0 +1,135 @@
+"""The Optuna study: a journal in the run's folder and, on request, a copy in a database.
+
+A trial is written once, when it has ended, and trials are written in order. So a kill leaves no
+running trial behind, and trial n is always slot n mod P of generation n div P.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import optuna
+from filelock import FileLock
+from optuna.storages import BaseStorage, JournalStorage
+from optuna.storages.journal import JournalFileBackend
+from optuna.storages.journal._file import BaseJournalFileLock
+from optuna.trial import FrozenTrial
+
+from photonas import files
+from photonas.errors import InputError, PhotonasError
+
+
+class _Lock(BaseJournalFileLock):
+    """Optuna's own locks outlive a killed process. This one ends with it, and mends its last line."""
+
+    def __init__(self, journal: Path) -> None:
+        self._journal = journal
+        self._lock = FileLock(journal.with_name(f".{journal.name}.lock"))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Lock, (self._journal,)
+
+    def acquire(self) -> bool:
+        self._lock.acquire()
+        with self._journal.open("rb+") as file:
+            if file.seek(0, 2) and file.seek(-1, 2) >= 0 and file.read(1) != b"\n":
+                file.truncate(self._journal.read_bytes().rfind(b"\n") + 1)
+        return True
+
+    def release(self) -> None:
+        self._lock.release()
+
+
+def open_journal(path: Path) -> JournalStorage:
+    try:
+        return JournalStorage(JournalFileBackend(str(path.resolve()), _Lock(path.resolve())))
+    except (ValueError, KeyError, TypeError) as error:
+        raise files.unreadable(path, error) from error
+
+
+def open_study(storage: BaseStorage | None, name: str, metrics: dict[str, str], **options: Any) -> optuna.Study:
+    """The study of that name, made if need be. `metrics` has each objective's direction."""
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(max(verbosity, optuna.logging.WARNING))
+    try:
+        if storage is not None and name in optuna.get_all_study_names(storage):
+            study = optuna.load_study(study_name=name, storage=storage, **options)
+        else:
+            study = optuna.create_study(study_name=name, storage=storage, directions=list(metrics.values()), **options)
+    finally:
+        optuna.logging.set_verbosity(verbosity)
+    if not study.metric_names:
+        # What `set_metric_names` does, without its warning that it is experimental.
+        study._storage.set_study_system_attr(study._study_id, "study:metric_names", list(metrics))
+    return study
+
+
+def open_database(url: str) -> BaseStorage:
+    from sqlalchemy import make_url
+    from sqlalchemy.exc import ArgumentError
+
+    try:
+        parsed = make_url(url)
+    except (ArgumentError, ValueError):
+        raise InputError("--storage takes a database URL, such as sqlite:///studies.db.") from None
+    try:
+        return optuna.storages.RDBStorage(url, engine_kwargs={"pool_pre_ping": True})
+    except Exception as error:
+        shown = parsed.set(query={}).render_as_string(hide_password=True)
+        raise InputError(f"Cannot open the storage {shown}: {_cause(error)}") from None
+
+
+def _cause(error: BaseException) -> str:
+    """The driver's own words, without SQLAlchemy's statement and parameters."""
+    while error.__cause__:
+        error = error.__cause__
+    return str(error).strip().splitlines()[0]
+
+
+class Recorder:
+    """Writes trials in the background, while the workers train the next generation."""
+
+    def __init__(self, journal: optuna.Study, database: optuna.Study | None) -> None:
+        self._journal, self._database = journal, database
+        self._thread = ThreadPoolExecutor(1)
+        self._pending: Future | None = None
+        self.trials = journal.get_trials(deepcopy=False)
+        # After a kill, or a journal cut short, either may be ahead of the other.
+        self._copied = len(database.get_trials(deepcopy=False)) if database else 0
+
+    def add(self, trials: Sequence[FrozenTrial], then: Callable[[], None]) -> None:
+        self.wait()
+        self._pending = self._thread.submit(self._write, trials, then)
+
+    def wait(self) -> None:
+        pending, self._pending = self._pending, None
+        if pending:
+            pending.result()
+
+    def __enter__(self) -> Recorder:
+        self.add([], lambda: None)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._thread.shutdown()
+        self.wait()
+
+    def _write(self, trials: Sequence[FrozenTrial], then: Callable[[], None]) -> None:
+        for trial in trials:
+            self._journal.add_trial(trial)
+            self.trials.append(trial)
+        then()
+        if self._database is None:
+            return
+        try:
+            for trial in self.trials[self._copied :]:
+                self._database.add_trial(copy.copy(trial))
+                self._copied += 1
+        except Exception as error:
+            raise PhotonasError(
+                f"The storage stopped answering: {_cause(error)}. No trial is lost; repeat the command to resume."
+            ) from None

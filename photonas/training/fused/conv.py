@@ -1,0 +1,75 @@
+"""The convolution branch as one piece."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from torch import Tensor, nn
+
+from photonas.model.network import ImageFeatures
+from photonas.training.flat import padded
+from photonas.training.fused import conv_kernels as kernels
+from photonas.training.fused.piece import Piece, addresses, norm_addresses, records
+
+CHUNK_PIXELS = 128
+
+
+class Convolutions(Piece):
+    @staticmethod
+    def accepts(module: nn.Module) -> bool:
+        return type(module) is ImageFeatures and module.channels == padded(module.channels)
+
+    def plan(self, modules: Sequence[Any], salt: int) -> None:
+        self.width = max(module.size for module in modules)
+        rows, columns, channels = modules[0].sample
+        images = self.reserve(x=self.context.capacity * (rows + 2) * (columns + 2) * channels)
+        self._common: dict[tuple[int, ...], dict[str, int]] = {}
+        blocks = []
+        for member, module in enumerate(modules):
+            first = self._block(module.blocks[0], rows, columns) | images | {"first": True}
+            second = self._block(module.blocks[1], rows // 2, columns // 2)
+            second |= {"x": first["y"], "x_grad": first["y_grad"]}
+            second["grid_rows"], second["grid_columns"] = module.grid
+            blocks += [first | {"member": member}, second | {"member": member}]
+        self._blocks = records(kernels.BLOCK, blocks)
+
+    def _block(self, block: Any, height: int, width: int) -> dict[str, int]:
+        conv, _, norm, _ = block
+        shape = height, width, conv.in_channels, conv.out_channels
+        if shape not in self._common:
+            self._common[shape] = self._tables(*shape)
+        maps, pooled = self.context.capacity * conv.out_channels, (height // 2) * (width // 2)
+        buffers = self.reserve(
+            z=maps * height * width,
+            y=maps * (height // 2 + 2) * (width // 2 + 2),
+            **dict.fromkeys(("y_grad", "winner", "peak"), maps * pooled),
+            **dict.fromkeys(("mean", "squares", "inverse_std"), conv.out_channels),
+        )
+        weights = addresses(weight=conv.weight, bias=conv.bias) | norm_addresses(norm)
+        return self._common[shape] | buffers | weights
+
+    def _tables(self, height: int, width: int, inputs: int, outputs: int) -> dict[str, int]:
+        """What all blocks of one shape can share."""
+        chunk = max(CHUNK_PIXELS // (height * width), 1)
+        bordered = np.arange(chunk * (height + 2) * (width + 2), dtype=np.int32)
+        bordered = bordered.reshape(chunk, height + 2, width + 2)
+        taps = bordered[0, :3, :3, None]
+        return {
+            "height": height,
+            "width": width,
+            "inputs": inputs,
+            "outputs": outputs,
+            "chunk": chunk,
+            "to_grad": self.context.to_grad,
+            "pixels": self.hold(bordered[:, :height, :width].flatten()),
+            "patch": self.hold(taps * inputs + np.arange(inputs, dtype=np.int32)),
+            "patch_back": self.hold(taps * outputs + np.arange(outputs, dtype=np.int32)),
+            **self.reserve(bordered=bordered.size * outputs, flipped=9 * inputs * outputs, zeros=outputs),
+        }
+
+    def forward(self, x: Tensor, out: Tensor) -> None:
+        c = self.context
+        kernels.forward(self._blocks, x.data_ptr(), out.data_ptr(), self.width, c.rows, c.training)
+
+    def backward(self, x: Tensor, out_grad: Tensor, x_grad: Tensor | None) -> None:
+        kernels.backward(self._blocks, out_grad.data_ptr(), self.width, self.context.rows)

@@ -1,0 +1,150 @@
+"""The training loop. The search, the final training and the analyses all run this one."""
+
+import math
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from photonas.data.samples import Selection
+from photonas.model.blueprint import Blueprint, Shape
+from photonas.model.network import HybridNetwork, build, count_parameters
+from photonas.training import batches, schedules
+from photonas.training.job import Job, Outcome, class_weights
+from photonas.training.stack import Stack, layout, stackable
+
+SCORING_STEPS = 2**40
+"""Scoring numbers its batches from here, apart from training's."""
+
+_TORCH_STATE = threading.RLock()
+
+
+@contextmanager
+def repeatable() -> Iterator[None]:
+    """One thread and a generator of our own, whatever the process had. It gets both back."""
+    with _TORCH_STATE, torch.random.fork_rng(devices=[]), np.errstate(all="ignore"):
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        torch.set_flush_denormal(True)  # decayed weights get that small, and slow some processors
+        try:
+            yield
+        finally:
+            torch.set_flush_denormal(False)
+            torch.set_num_threads(threads)
+
+
+def restore(blueprint: Blueprint, weights: Mapping[str, NDArray], seed: int = 0) -> HybridNetwork:
+    """The network with these weights or, without any, with the seed's."""
+    with _TORCH_STATE, torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        network = build(blueprint)
+    if weights:
+        network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+    return network
+
+
+def train(jobs: Sequence[Job], starts: Sequence[Outcome], seconds: float = math.inf) -> list[Outcome]:
+    """Take jobs with the same batches on from the same epoch.
+
+    They pause at the first epoch's end after `seconds`.
+    """
+    outcomes = deepcopy(list(starts))
+    with repeatable(), torch.enable_grad():
+        stacks: dict[object, list[tuple[Job, Outcome, HybridNetwork]]] = {}
+        for job, outcome in zip(jobs, outcomes, strict=True):
+            network = restore(job.blueprint, outcome.weights, job.weights_seed)
+            stages = layout(network)
+            stacks.setdefault(stages if stackable(stages) else job, []).append((job, outcome, network))
+        for members in stacks.values():
+            _train_stack(*zip(*members, strict=True), seconds / len(stacks))  # type: ignore[call-arg]
+    return outcomes
+
+
+def _train_stack(
+    jobs: Sequence[Job], outcomes: Sequence[Outcome], networks: Sequence[HybridNetwork], seconds: float
+) -> None:
+    started, first = time.perf_counter(), jobs[0]
+    genes, shape = [job.blueprint.genes for job in jobs], first.blueprint.shape
+    size = min(genes[0].batch_size, len(first.train))
+    stack = Stack(networks, genes, [job.weights_seed for job in jobs], max(size, scoring_rows(shape)))
+    moments = [stack.weights.buffers[2:, segment] for segment in stack.weights.segments]
+    for place, outcome in zip(moments, outcomes, strict=True):
+        if outcome.moments is not None:
+            place[:] = outcome.moments
+    steps = batches.count(len(first.train), size)
+    weights = class_weights(first.train.y, shape.classes, first.metric)
+
+    for epoch in range(len(outcomes[0].curve), first.until):
+        torch.default_generator.manual_seed(first.weights_seed + epoch)  # for plain stages
+        tables = [schedules.rates(g, o.train_loss, first.epochs, steps) for g, o in zip(genes, outcomes, strict=True)]
+        losses = np.zeros(len(jobs))
+        stream = batches.epoch(first.train, size, genes[0].augment, first.seed, epoch)
+        for step, (batch, rates) in enumerate(zip(stream, np.stack(tables, 1), strict=True), epoch * steps):
+            stack.differentiate(*batch, weights, step, losses)
+            stack.update(rates, step)
+        _record(stack, first, losses / min(len(first.train), steps * size), outcomes)
+        if all(outcome.error for outcome in outcomes) or time.perf_counter() - started > seconds:
+            break
+
+    for job, outcome, network, state in zip(jobs, outcomes, networks, moments, strict=True):
+        paused = not outcome.reached(job.epochs)
+        outcome.parameters = count_parameters(network)
+        outcome.seconds += (time.perf_counter() - started) / len(jobs)
+        outcome.moments = state.copy() if paused else None
+        tensors = network.state_dict() if paused or job.keep else {}
+        outcome.weights = {name: tensor.numpy().copy() for name, tensor in tensors.items()}
+
+
+def _record(stack: Stack, job: Job, train_losses: NDArray, outcomes: Sequence[Outcome]) -> None:
+    """Score the validation rows, and add the epoch to the outcomes."""
+    labels = job.validation.y
+    weights = class_weights(labels, job.blueprint.shape.classes, job.metric)[labels]
+    all_logits, survival = infer(stack, job.validation)
+    for outcome, logits, rates, train_loss in zip(outcomes, all_logits, survival, train_losses, strict=True):
+        if outcome.error:
+            continue
+        loss = -np.mean(weights * log_softmax(logits)[np.arange(len(labels)), labels])
+        if not np.isfinite(train_loss + loss):
+            outcome.error = f"The loss became NaN or infinite in epoch {len(outcome.curve) + 1}."
+            continue
+        outcome.curve.append(float(np.mean(weights * (logits.argmax(1) == labels))))
+        outcome.validation_loss.append(float(loss))
+        outcome.train_loss.append(float(train_loss))
+        outcome.survival = float(1 / np.mean(1 / np.maximum(rates, 1e-30), dtype=float))
+
+
+def log_softmax(logits: NDArray) -> NDArray:
+    shifted = logits.astype(np.float64) - logits.max(1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(1, keepdims=True))
+
+
+def scoring_rows(shape: Shape) -> int:
+    """Rows scored at a time: as many as stay in the cache."""
+    return min(max(2**13 // math.prod(shape.sample) // 16 * 16, 16), 256)
+
+
+def infer(stack: Stack, rows: Selection, first_row: int = 0) -> tuple[NDArray, NDArray]:
+    """`Stack.infer` for any number of rows. Under noise, a row's draws depend on its position."""
+    size, results = scoring_rows(rows.samples.shape), []
+    for start in range(0, len(rows), size):
+        part = rows[start : start + size]
+        inputs = torch.from_numpy(part.X), torch.from_numpy(part.components)
+        results.append(stack.infer(*inputs, SCORING_STEPS + first_row + start))
+    logits, survival = zip(*results, strict=True)
+    return np.concatenate(logits, 1), np.concatenate(survival, 1)
+
+
+def predict(
+    blueprint: Blueprint, weights: Mapping[str, NDArray], rows: Selection, seed: int = 0, first_row: int = 0
+) -> tuple[NDArray, NDArray]:
+    """A trained network's class probabilities, and its circuit's survival, for each row."""
+    with repeatable():
+        stack = Stack([restore(blueprint, weights)], [blueprint.genes], [seed], scoring_rows(blueprint.shape))
+        torch.default_generator.manual_seed(seed)
+        logits, survival = infer(stack, rows, first_row)
+        return np.exp(log_softmax(logits[0])), survival[0]

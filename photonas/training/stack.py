@@ -1,0 +1,103 @@
+"""Several candidates that take their steps together, so that they share torch's cost per call."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from photonas.model.genes import Genes
+from photonas.model.network import HybridNetwork, Stage
+from photonas.training.flat import FlatWeights
+from photonas.training.fused import step_kernels
+from photonas.training.fused.circuits import Circuits
+from photonas.training.fused.conv import Convolutions
+from photonas.training.fused.dense import Dense
+from photonas.training.fused.piece import Context, Piece
+
+PIECES = (Dense, Convolutions, Circuits)
+Layout = tuple[tuple[str, type[Piece] | None], ...]
+
+
+def layout(network: HybridNetwork) -> Layout:
+    """Each stage's name and the piece that fuses it, or None if it must run in plain torch."""
+    return tuple(
+        (name, next((piece for piece in PIECES if piece.accepts(module)), None))
+        for name, module in network.named_children()
+    )
+
+
+def stackable(stages: Layout) -> bool:
+    """A network with a plain stage trains alone."""
+    return all(piece for _, piece in stages)
+
+
+class Stack:
+    """Networks of one layout, on the same batches. It takes over their weights' memory."""
+
+    def __init__(
+        self, networks: Sequence[HybridNetwork], genes: Sequence[Genes], seeds: Sequence[int], capacity: int
+    ) -> None:
+        stages = layout(networks[0])
+        assert len(networks) == 1 or stackable(stages)
+        self.weights = FlatWeights(networks, [name for name, piece in stages if piece])
+        self.context = Context(seeds, capacity, self.weights.to_grad)
+        self._plain = nn.ModuleList()
+        joined: dict[str, Stage] = {}
+        for salt, (name, piece) in enumerate(stages):
+            modules = [getattr(network, name) for network in networks]
+            if piece:
+                joined[name] = piece(modules, self.context, salt)
+            else:
+                self._plain.append(modules[0])
+                joined[name] = _in_float32(modules[0])
+        self.network = HybridNetwork(**joined)
+        self._has_plain = len(self._plain) > 0
+        self._smoothing = np.array([each.label_smoothing for each in genes])
+        self._segments = np.array(
+            [
+                (part.start, part.stop - part.start, each.weight_decay, each.grad_clip or math.inf)
+                for part, each in zip(self.weights.segments, genes, strict=True)
+            ],
+            step_kernels.SEGMENT,
+        )
+
+    def _logits(self, samples: Tensor, components: Tensor, step: int, training: bool) -> Tensor:
+        context = self.context
+        context.rows, context.step = samples.shape[0], step
+        assert context.rows <= context.capacity
+        if self._has_plain:
+            self._plain.train(training)
+        context.training = training
+        return self.network.forward(samples, components)
+
+    def differentiate(
+        self, samples: Tensor, components: Tensor, labels: NDArray, class_weights: NDArray, step: int, losses: NDArray
+    ) -> None:
+        """Leave every weight's gradient beside it, and add each candidate's loss to `losses`."""
+        if self._has_plain:
+            self.weights.buffers[1] = 0  # autograd adds to a gradient, where a kernel writes it
+        logits = self._logits(samples, components, step, True)
+        grad = torch.empty_like(logits)
+        values = logits.detach().numpy()
+        step_kernels.cross_entropy(values, labels, class_weights, self._smoothing, grad.numpy(), losses)
+        logits.backward(grad)
+
+    def update(self, rates: NDArray, step: int) -> None:
+        """One step of Adam. `rates` is (candidates, 2): the learning rate and β₁."""
+        step_kernels.adam(self._segments, self.weights.buffers, rates, step)
+
+    @torch.no_grad()
+    def infer(self, samples: Tensor, components: Tensor, step: int) -> tuple[NDArray, NDArray]:
+        """Logits (candidates, rows, classes), and the circuits' survival (candidates, rows)."""
+        shape = len(self._segments), len(samples)
+        logits = self._logits(samples, components, step, False).numpy().reshape(*shape, -1)
+        circuit = self.network.circuit
+        return logits, circuit.survival if isinstance(circuit, Circuits) else np.ones(shape, np.float32)
+
+
+def _in_float32(module: nn.Module) -> Stage:
+    """The kernels read a tensor's memory as float32, whatever a plugin returns."""
+    return lambda x: module(x).float()

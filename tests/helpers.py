@@ -1,0 +1,48 @@
+"""What several test files use."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+SHARED_DATA = ROOT.parent / "shared" / "data"
+needs_shared_data = pytest.mark.skipif(
+    not SHARED_DATA.is_dir(), reason="the public datasets are not beside this checkout"
+)
+
+# Table I of the paper.
+DIGITS_GENOME = json.loads((ROOT / "examples" / "genomes" / "paper-digits.json").read_text())
+MNIST_GENOME = json.loads((ROOT / "examples" / "genomes" / "paper-mnist.json").read_text())
+
+TINY = {"population": 4, "generations": 2, "proxy_epochs": 2, "finalists": 0, "final_epochs": 3}
+"""Budgets for a search of a second or two."""
+QUIET = {"workers": 0, "report": False, "progress": False}
+"""No worker processes to start, and nothing printed."""
+
+
+def flags(**options):
+    return [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "photonas", *map(str, arguments)]
+
+
+def photonas_cli(*arguments, **options):
+    """Run the command in a new process, as a user would."""
+    return subprocess.run(command(*arguments), capture_output=True, text=True, timeout=600, **options)
+
+
+def refused(*arguments):
+    """The one message of a command that must end with status 2. It runs in this process."""
+    from click.testing import CliRunner
+
+    from photonas.cli import main
+
+    result = CliRunner().invoke(main, [*map(str, arguments)], catch_exceptions=False)
+    assert result.exit_code == 2, result.output
+    assert "Traceback" not in result.output
+    return result.stderr
