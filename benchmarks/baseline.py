@@ -44,11 +44,13 @@ def mlp(size, hidden, outputs, genome, part):
     for _ in range(hidden):
         width = genome[f"{part}_width"]
         layers.append(nn.Linear(size, width))
-        if genome[f"{part}_bn"]:
+        if part == "clf" and genome["clf_bn"]:
             layers.append(nn.BatchNorm1d(width))
         layers.append(ACTIVATIONS[genome[f"{part}_activation"]]())
         layers.append(nn.Dropout(genome[f"{part}_dropout"]))
         size = width
+    if part == "pre" and hidden and genome["pre_bn"]:
+        layers.append(nn.BatchNorm1d(size))
     return nn.Sequential(*layers, nn.Linear(size, outputs))
 
 

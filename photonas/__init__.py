@@ -7,6 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from photonas.api import objective as objective
+    from photonas.api import search as search
+    from photonas.api import train as train
     from photonas.contracts import CircuitDescription as CircuitDescription
     from photonas.contracts import Dataset as Dataset
     from photonas.contracts import Estimate as Estimate
@@ -25,9 +28,6 @@ if TYPE_CHECKING:
     from photonas.space import Gene as Gene
     from photonas.space import Genome as Genome
     from photonas.space import SearchSpace as SearchSpace
-    from photonas.api import objective as objective
-    from photonas.api import search as search
-    from photonas.api import train as train
     from photonas.study.run import Run as Run
     from photonas.study.run import load as load
 

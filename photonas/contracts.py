@@ -11,7 +11,7 @@ from photonas.space import Genome
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-    from torch import nn
+    from torch import Tensor, nn
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +124,10 @@ class Score:
     error: str | None = None
 
 
+Measure = Callable[["nn.Module", "Tensor", "Tensor", "Tensor"], float]
+"""`function(network, samples, components, labels)`; `network(samples, components)` gives logits."""
+
+
 class Trainer(Protocol):
     """The core's training service. It spreads the work over the workers."""
 
@@ -144,6 +148,9 @@ class Trainer(Protocol):
 
         With `stop`, pause after that epoch. A later call for the same candidate goes on from there.
         """
+
+    def measure(self, function: Measure, candidates: Sequence[Genome], rows: Rows) -> list[Score]:
+        """Score each candidate by `function` of its untrained network and of the rows."""
 
 
 class FitnessProxy(Protocol):

@@ -33,7 +33,9 @@ def command(*arguments):
 
 def photonas_cli(*arguments, **options):
     """Run the command in a new process, as a user would."""
-    return subprocess.run(command(*arguments), capture_output=True, text=True, timeout=600, **options)
+    return subprocess.run(
+        command(*arguments), capture_output=True, text=True, timeout=600, **options
+    )
 
 
 def refused(*arguments):
@@ -46,3 +48,17 @@ def refused(*arguments):
     assert result.exit_code == 2, result.output
     assert "Traceback" not in result.output
     return result.stderr
+
+
+def assert_same_run(first, second):
+    """The same trials, the same winner and the same weights, to the last bit."""
+
+    def trials(run):
+        return [(t.params, t.values, t.state, t.user_attrs) for t in run.study.trials]
+
+    def weights(run):
+        return {name: array.tobytes() for name, array in run.outcome.weights.items()}
+
+    assert trials(first) == trials(second)
+    assert first.genome == second.genome
+    assert weights(first) == weights(second)

@@ -9,7 +9,17 @@ import click
 
 from photonas.errors import InputError, PhotonasError
 
-COMMANDS = ("search", "train", "predict", "estimate", "analyze", "report", "dashboard", "export", "plugins")
+COMMANDS = (
+    "search",
+    "train",
+    "predict",
+    "estimate",
+    "analyze",
+    "report",
+    "dashboard",
+    "export",
+    "plugins",
+)
 
 
 class _Commands(click.Group):
@@ -26,14 +36,18 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except click.NoSuchOption as error:
             params = error.ctx.command.params if error.ctx else []
-            names = [name for p in params for name in p.opts + p.secondary_opts if name.startswith("--")]
+            names = [
+                name for p in params for name in p.opts + p.secondary_opts if name.startswith("--")
+            ]
             _leave(f"Error: {error.format_message()} Valid options: {', '.join(names)}.", 2)
         except PhotonasError as error:
             _leave(f"Error: {error}", 2 if isinstance(error, InputError) else 1)
         except BrokenPipeError:
             raise
         except OSError as error:
-            _leave(f"Error: {error}. What was finished is kept: mend this and repeat the command.", 1)
+            _leave(
+                f"Error: {error}. What was finished is kept: mend this and repeat the command.", 1
+            )
         except KeyboardInterrupt:
             _leave("Interrupted. Repeat the command to resume.", 130)
 

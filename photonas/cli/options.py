@@ -20,13 +20,21 @@ TRAINING = [
     click.option("--metric", metavar="accuracy|balanced_accuracy", help="What fitness measures."),
     click.option("--final-epochs", type=int, help="Epochs of the full training."),
     click.option("--seed", type=int, help="Fixes the split and every random draw. Default: 0."),
-    click.option("--qpu", metavar="NAME", help="Keep to what this device can run, under its noise."),
-    click.option("--max-seconds", type=float, help="Limit on the device's time a sample. Default: 1."),
+    click.option(
+        "--qpu", metavar="NAME", help="Keep to what this device can run, under its noise."
+    ),
+    click.option(
+        "--max-seconds", type=float, help="Limit on the device's time a sample. Default: 1."
+    ),
     click.option("--max-cost", type=float, help="Limit on the device's price a sample, in euros."),
     click.option("--simulator", metavar="native|merlin", help="`merlin` runs MerLin's own layer."),
     click.option("--workers", type=int, help="Worker processes. Default: one for each core."),
-    click.option("--report/--no-report", default=None, help="Write report.html at the end. Default: yes."),
-    click.option("--config", metavar="FILE.toml", help="Any of these options, and changes to the space."),
+    click.option(
+        "--report/--no-report", default=None, help="Write report.html at the end. Default: yes."
+    ),
+    click.option(
+        "--config", metavar="FILE.toml", help="Any of these options, and changes to the space."
+    ),
 ]
 
 
@@ -52,7 +60,9 @@ def summarise(run: Run) -> None:
             )
     if result["fitness"] is not None:
         lines["Fitness"] = f"{result['fitness']:.4f} (trial {result['trial']})"
-    lines["Model"] = f"{result['modes']} modes, {result['photons']} photons, {result['parameters']:,} parameters"
+    lines["Model"] = (
+        f"{result['modes']} modes, {result['photons']} photons, {result['parameters']:,} parameters"
+    )
     lines["Genome"] = " ".join(f"{name}={value}" for name, value in result["genome"].items())
     lines["Run"] = str(run.path)
     for name, line in lines.items():

@@ -10,12 +10,16 @@ from photonas.cli.options import summarise, training_options
 @training_options
 @click.option("--population", type=int, help="Candidates in a generation.")
 @click.option("--generations", type=int, help="A larger number extends a finished search.")
-@click.option("--sampler", metavar="ga|tpe|nsga2|random", help="Default: ga, our genetic algorithm.")
+@click.option(
+    "--sampler", metavar="ga|tpe|nsga2|random", help="Default: ga, our genetic algorithm."
+)
 @click.option("--proxy", metavar="NAME", help="The plugin that measures fitness.")
 @click.option("--proxy-rows", type=int, help="Training rows that the proxy trains on.")
 @click.option("--proxy-epochs", type=int, help="Epochs that it trains for.")
 @click.option("--finalists", type=int, help="Candidates that are ranked again, on a longer budget.")
-@click.option("--pareto/--no-pareto", default=None, help="Search accuracy against time on the device.")
+@click.option(
+    "--pareto/--no-pareto", default=None, help="Search accuracy against time on the device."
+)
 @click.option("--storage", metavar="URL", help="An Optuna database that also receives the study.")
 def command(**options: Any) -> None:
     """Search, then train the winner in full.

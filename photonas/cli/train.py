@@ -7,7 +7,9 @@ from photonas.cli.options import summarise, training_options
 
 
 @click.command("train")
-@click.option("--genome", metavar="FILE", required=True, help="JSON: genes, or a run's result.json.")
+@click.option(
+    "--genome", metavar="FILE", required=True, help="JSON: genes, or a run's result.json."
+)
 @training_options
 def command(**options: Any) -> None:
     """Train one architecture, with no search."""

@@ -31,6 +31,12 @@ class _Lineage:
     mutates: bool = False
 
 
+def _label(study: Study, trial: FrozenTrial, **attributes: Any) -> None:
+    for name, value in attributes.items():
+        study._storage.set_trial_user_attr(trial._trial_id, name, value)
+    trial.user_attrs.update(attributes)  # the objective reads this copy, not the storage
+
+
 class GroupedGASampler(BaseSampler):
     """Tournament selection, crossover by groups of genes, mutation by gene, and elitism.
 
@@ -78,12 +84,8 @@ class GroupedGASampler(BaseSampler):
             self._check_initial(genome)
 
     def before_trial(self, study: Study, trial: FrozenTrial) -> None:
-        for name, value in self.position(trial.number).items():
-            study._storage.set_trial_user_attr(trial._trial_id, name, value)
-
-    def position(self, number: int) -> dict[str, int]:
-        """The generation and slot of the trial with this number."""
-        return {"generation": number // self.population, "slot": number % self.population}
+        generation, slot = divmod(trial.number, self.population)
+        _label(study, trial, generation=generation, slot=slot)
 
     def infer_relative_search_space(
         self, study: Study, trial: FrozenTrial
@@ -98,7 +100,7 @@ class GroupedGASampler(BaseSampler):
     ) -> dict[str, Any]:
         lineage = self._lineage(study, trial.number)
         if lineage.parents:
-            study._storage.set_trial_user_attr(trial._trial_id, "parents", lineage.parents)
+            _label(study, trial, parents=lineage.parents)
         return {
             name: self._inherit(trial.number, lineage, name, distribution)
             for name, distribution in search_space.items()
@@ -135,10 +137,10 @@ class GroupedGASampler(BaseSampler):
         last = trials[max(end - self.population, 0) : end]
         pool = [trial for trial in last if trial.values is not None]
         missing = sum(not trial.state.is_finished() for trial in last) if pool else self.population
-        for end in range(end - self.population, 0, -self.population):  # noqa: B020
+        for stop in range(end - self.population, 0, -self.population):
             if missing <= 0:
                 break
-            older = best_first(trials[end - self.population : end], study.directions)[:missing]
+            older = best_first(trials[stop - self.population : stop], study.directions)[:missing]
             pool += older
             missing -= len(older)
         return pool

@@ -15,12 +15,16 @@ class Classifier(nn.Module):
     projection: Tensor
     offset: Tensor
 
-    def __init__(self, network: HybridNetwork, sample: tuple[int, ...], **preprocessing: NDArray) -> None:
+    def __init__(
+        self, network: HybridNetwork, sample: tuple[int, ...], **preprocessing: NDArray
+    ) -> None:
         super().__init__()
         self.network, self.sample = network, sample
         for name, array in preprocessing.items():
             self.register_buffer(name, torch.tensor(array))
 
     def forward(self, raw: Tensor) -> Tensor:
-        samples = ((raw.reshape(len(raw), *self.sample) - self.shift) / self.scale).to(self.projection.dtype)
+        samples = ((raw.reshape(len(raw), *self.sample) - self.shift) / self.scale).to(
+            self.projection.dtype
+        )
         return self.network(samples, samples.flatten(1) @ self.projection + self.offset)

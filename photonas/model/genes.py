@@ -72,7 +72,9 @@ class Genes(BaseModel):
                 raise unknown("gene", name, cls.model_fields) from None
             if problem["type"] == "missing":
                 raise InputError(f"The genome lacks the gene {name!r}.") from None
-            raise InputError(f"Gene {name!r} cannot be {problem['input']!r}. {problem['msg']}.") from None
+            raise InputError(
+                f"Gene {name!r} cannot be {problem['input']!r}. {problem['msg']}."
+            ) from None
 
     @property
     def circuit(self) -> Circuit:

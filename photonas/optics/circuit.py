@@ -59,7 +59,9 @@ class Circuit:
     def __post_init__(self) -> None:
         for name in ("inputs", "photons", "outputs", "depth", "uploads"):
             if getattr(self, name) < 1:
-                raise InputError(f"A circuit's {name} must be at least 1, not {getattr(self, name)}.")
+                raise InputError(
+                    f"A circuit's {name} must be at least 1, not {getattr(self, name)}."
+                )
         if not 2 <= self.modes <= MAX_MODES:
             raise InputError(f"A circuit has 2 to {MAX_MODES} modes, not {self.modes}.")
         for name in ("inputs", "photons"):

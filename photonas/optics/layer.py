@@ -60,7 +60,9 @@ class PhotonicLayer(nn.Module):
         size = self.circuit.block_phases
         # MerLin's names: the first block's phases, and those of all later blocks.
         self.LI_simple = nn.Parameter(math.pi * torch.randn(size, device=device, dtype=dtype))
-        self.RI_simple = nn.Parameter(math.pi * torch.randn(size * uploads, device=device, dtype=dtype))
+        self.RI_simple = nn.Parameter(
+            math.pi * torch.randn(size * uploads, device=device, dtype=dtype)
+        )
 
     @classmethod
     def from_circuit(cls, circuit: Circuit, noise: Noise = IDEAL) -> PhotonicLayer:

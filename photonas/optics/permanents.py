@@ -117,6 +117,8 @@ def contract(c: Record, a: Ptr, g: Ptr, strays: Ptr, strays_grad: Ptr, arena: Pt
             for subset in range(integers(c.sizes)[level]):
                 state_grad[subset] = state[subset] * (target_grad[subset] * chance)
         else:
-            _step_back(c, level, strays + column, strays_grad + column, source, source, target_grad, 0)
+            _step_back(
+                c, level, strays + column, strays_grad + column, source, source, target_grad, 0
+            )
     for entry in range(c.photons * c.modes):
         g[entry] = fma(a[entry], strays_grad[entry] * (2 - 2 * c.overlap), g[entry])

@@ -28,7 +28,9 @@ class Reuploading(nn.Module):
             input_size=circuit.inputs * circuit.uploads,
             builder=builder,
             input_state=[int(mode in circuit.sources) for mode in range(circuit.modes)],
-            measurement_strategy=merlin.MeasurementStrategy.probs(merlin.ComputationSpace.UNBUNCHED),
+            measurement_strategy=merlin.MeasurementStrategy.probs(
+                merlin.ComputationSpace.UNBUNCHED
+            ),
             dtype=dtype,
         )
         grouping = merlin.ModGrouping if circuit.grouping == "mod" else merlin.LexGrouping

@@ -47,7 +47,11 @@ def announce_compilation() -> None:
         def on_start(self, _: event.Event) -> None:
             if not self.given:
                 self.given = True
-                print("Compiling the kernels for this processor. Later runs skip this.", file=sys.stderr, flush=True)
+                print(
+                    "Compiling the kernels for this processor. Later runs skip this.",
+                    file=sys.stderr,
+                    flush=True,
+                )
 
         def on_end(self, _: event.Event) -> None:
             pass

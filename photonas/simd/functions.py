@@ -75,7 +75,9 @@ def cis(angle: Vec) -> Vec:
     x = fma(turns, -1.509957990978376432e-7, x)
     odd = absolute(fma(nearest_integer(turns * 0.5), -2.0, turns))
     square = x * x
-    return complex_of(_polynomial(_COS, square), _polynomial(_SIN, square) * x) * fma(odd, -2.0, 1.0)
+    return complex_of(_polynomial(_COS, square), _polynomial(_SIN, square) * x) * fma(
+        odd, -2.0, 1.0
+    )
 
 
 @inline

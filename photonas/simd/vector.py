@@ -31,7 +31,9 @@ class Vector(types.Type):
 
     @property
     def part(self) -> ir.VectorType:
-        return ir.VectorType(ir.FloatType() if self.real.bitwidth == 32 else ir.DoubleType(), self.width)
+        return ir.VectorType(
+            ir.FloatType() if self.real.bitwidth == 32 else ir.DoubleType(), self.width
+        )
 
 
 class Pointer(types.Type):
@@ -76,7 +78,9 @@ def _lowering(emit):
             for kind, value in zip(call.args, values, strict=True)
         ]
         result = emit(builder, *operands)
-        return cgutils.make_anonymous_struct(builder, result) if isinstance(result, list) else result
+        return (
+            cgutils.make_anonymous_struct(builder, result) if isinstance(result, list) else result
+        )
 
     return lower
 
@@ -147,7 +151,9 @@ def if_greater(_, a, b, then, otherwise):
 
 @intrinsic
 def complex_of(_, real, imaginary):
-    return _widest((real, imaginary)).with_parts(2)(real, imaginary), _lowering(lambda _, a, b: a + b)
+    return _widest((real, imaginary)).with_parts(2)(real, imaginary), _lowering(
+        lambda _, a, b: a + b
+    )
 
 
 def _unary(emit, parts=None):
@@ -185,7 +191,9 @@ def total(_, a):
 
     def emit(builder, a):
         scalar = a[0].type.element
-        return _llvm(builder, "vector.reduce.fadd", scalar(-0.0), *a, returns=scalar, fastmath=("reassoc",))
+        return _llvm(
+            builder, "vector.reduce.fadd", scalar(-0.0), *a, returns=scalar, fastmath=("reassoc",)
+        )
 
     return a.real(a), _lowering(emit)
 
@@ -238,7 +246,9 @@ def _pointer_to(element, source):
         if isinstance(source, types.Integer):
             return builder.inttoptr(values[0], target)
         if isinstance(source, types.Array):
-            return builder.bitcast(context.make_array(source)(context, builder, values[0]).data, target)
+            return builder.bitcast(
+                context.make_array(source)(context, builder, values[0]).data, target
+            )
         return builder.bitcast(values[0], target)
 
     return lower

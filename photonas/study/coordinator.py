@@ -40,7 +40,9 @@ def metrics(settings: Settings) -> dict[str, str]:
 def make_sampler(settings: Settings, plan: Plan, generation: int = 0) -> BaseSampler:
     """Optuna's samplers carry random state, so each generation gets one with a seed of its own."""
     if settings.sampler == "ga":
-        return GroupedGASampler(plan.space, population=plan.population, seed=settings.seed, initial=plan.initial)
+        return GroupedGASampler(
+            plan.space, population=plan.population, seed=settings.seed, initial=plan.initial
+        )
     seed = int(digest(settings.seed, generation)[:8], 16)
     if settings.sampler == "tpe":
         return optuna.samplers.TPESampler(seed=seed, n_startup_trials=plan.population)
@@ -51,7 +53,9 @@ def make_sampler(settings: Settings, plan: Plan, generation: int = 0) -> BaseSam
 
 def winners(study: optuna.Study) -> list[FrozenTrial]:
     """The candidates that were scored in full, once each, the fittest first."""
-    trials = [t for t in study.get_trials(False, [TrialState.COMPLETE]) if "repeat_of" not in t.user_attrs]
+    trials = [
+        t for t in study.get_trials(False, [TrialState.COMPLETE]) if "repeat_of" not in t.user_attrs
+    ]
     return sorted(trials, key=lambda trial: -trial.values[0])
 
 
@@ -67,7 +71,9 @@ class Verdict:
 
     @classmethod
     def of(cls, trial: FrozenTrial) -> Verdict:
-        attributes = {name: value for name, value in trial.user_attrs.items() if name not in SLOT_ATTRIBUTES}
+        attributes = {
+            name: value for name, value in trial.user_attrs.items() if name not in SLOT_ATTRIBUTES
+        }
         return cls(trial.state, trial.values, trial.intermediate_values, attributes, trial.number)
 
 
@@ -94,7 +100,11 @@ class Coordinator:
             with progress.stage("Search", first / last) as update:
                 for generation in range(first, last):
                     self._generation(generation)
-                    best = f"best fitness {self._best:.4f}" if self._best > -math.inf else "no fitness yet"
+                    best = (
+                        f"best fitness {self._best:.4f}"
+                        if self._best > -math.inf
+                        else "no fitness yet"
+                    )
                     update((generation + 1) / last, f"generation {generation + 1}/{last}, {best}")
         return self.study
 
@@ -117,7 +127,9 @@ class Coordinator:
         unwritten = [trial for trial in finished if trial.number >= self._stored]
         self.recorder.add(unwritten, then=partial(shutil.rmtree, checkpoints, ignore_errors=True))
 
-    def _finish(self, trial: optuna.Trial, verdict: Verdict, attributes: dict[str, Any], started: datetime) -> FrozenTrial:
+    def _finish(
+        self, trial: optuna.Trial, verdict: Verdict, attributes: dict[str, Any], started: datetime
+    ) -> FrozenTrial:
         # Through the storage: `Trial.report` refuses several objectives, and `tell` a pruned value.
         storage, trial_id = self.study._storage, trial._trial_id
         for name, value in attributes.items():
@@ -140,7 +152,9 @@ class Coordinator:
             blueprint = self.experiment.blueprint(genome)
         except InputError as error:
             return _rejected(str(error))
-        objection = self.settings.qpu and self.experiment.recipe.device.objection(describe(blueprint.genes))
+        objection = self.settings.qpu and self.experiment.recipe.device.objection(
+            describe(blueprint.genes)
+        )
         return _rejected(objection) if objection else blueprint
 
     def _judge(self, genomes: list[dict[str, Any]]) -> list[Verdict]:
@@ -153,14 +167,20 @@ class Coordinator:
         for blueprint, (score, outcome) in zip(new, scored, strict=True):
             self._verdicts[blueprint] = self._verdict(blueprint, score, outcome or Outcome())
         verdicts = [self._verdicts[c] if isinstance(c, Blueprint) else c for c in candidates]
-        if self._best == -math.inf and all(verdict.state == TrialState.FAIL for verdict in verdicts):
+        if self._best == -math.inf and all(
+            verdict.state == TrialState.FAIL for verdict in verdicts
+        ):
             # Left unrecorded, so that the run resumes once the cause is mended.
-            raise PhotonasError(f"Every candidate of the generation failed. The first: {verdicts[0].attributes['error']}")
+            raise PhotonasError(
+                f"Every candidate of the generation failed. The first: {verdicts[0].attributes['error']}"
+            )
         return verdicts
 
     def _verdict(self, blueprint: Blueprint, score: Score, outcome: Outcome) -> Verdict:
         if not math.isfinite(score.value):
-            return Verdict(TrialState.FAIL, attributes={"error": score.error or "Its fitness is NaN."})
+            return Verdict(
+                TrialState.FAIL, attributes={"error": score.error or "Its fitness is NaN."}
+            )
         device, circuit = self.experiment.recipe.device, describe(blueprint.genes, outcome.survival)
         if self.settings.qpu and (objection := device.objection(circuit)):
             return _rejected(objection)
@@ -170,7 +190,9 @@ class Coordinator:
         attributes |= {} if score.loss is None else {"loss": float(score.loss)}
         values = [float(score.value)] + [float(estimate.quantum_ms)] * self.settings.pareto
         curve = {epoch: float(value) for epoch, value in enumerate(score.curve, 1)}
-        return Verdict(TrialState.PRUNED if score.pruned else TrialState.COMPLETE, values, curve, attributes)
+        return Verdict(
+            TrialState.PRUNED if score.pruned else TrialState.COMPLETE, values, curve, attributes
+        )
 
 
 def _rejected(reason: str) -> Verdict:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from photonas.contracts import Rows, Score
+from photonas.contracts import Measure, Rows, Score
 from photonas.data import sources
 from photonas.data.preprocess import Preprocessor
 from photonas.data.samples import Selection
@@ -54,7 +54,9 @@ class Recipe:
         first = {name: gene.options[0] for name, gene in space.items()}
         for name, gene in space.items():
             for option in gene.options:
-                self.registry.get("encoder", self.plan.genes(first | {name: option}).phase_activation)
+                self.registry.get(
+                    "encoder", self.plan.genes(first | {name: option}).phase_activation
+                )
         variants = circuit_variants(self.plan)
         if self.settings.qpu:
             self.device.check_reachable(variants)
@@ -83,7 +85,9 @@ def make_plan(settings: Settings, splits: Splits, registry: Registry) -> Plan:
     else:
         plan = presets.default(splits, list(registry.entries["encoder"]))
         if settings.qpu:
-            plan = replace(plan, space=open_device(settings, registry).with_circuit_genes(plan.space))
+            plan = replace(
+                plan, space=open_device(settings, registry).with_circuit_genes(plan.space)
+            )
     plan = plan.changed_by(settings)
     if plan.proxy_rows >= len(splits.y):
         raise InputError(
@@ -102,7 +106,12 @@ class Experiment:
     """
 
     def __init__(
-        self, recipe: Recipe, splits: Splits, preprocessor: Preprocessor, workers: Workers, folder: Path | None
+        self,
+        recipe: Recipe,
+        splits: Splits,
+        preprocessor: Preprocessor,
+        workers: Workers,
+        folder: Path | None,
     ) -> None:
         """The samples are shared with the workers through `folder`."""
         self.recipe, self.settings, self.plan = recipe, recipe.settings, recipe.plan
@@ -125,7 +134,9 @@ class Experiment:
         other._variant = variant
         return other
 
-    def job(self, blueprint: Blueprint, train: Selection, validation: Selection, epochs: int) -> Job:
+    def job(
+        self, blueprint: Blueprint, train: Selection, validation: Selection, epochs: int
+    ) -> Job:
         return Job(blueprint, train, validation, epochs, self.settings.seed, self.settings.metric)
 
     def score(self, genomes: Sequence[Genome]) -> list[tuple[Score, Outcome | None]]:
@@ -134,8 +145,13 @@ class Experiment:
         proxy = self.recipe.registry.get("proxy", self.plan.proxy)
         scores = proxy.score(genomes, self.proxy_train, self.proxy_validation, trainer)
         if len(scores) != len(genomes) or not all(isinstance(score, Score) for score in scores):
-            raise PhotonasError(f"The proxy {self.plan.proxy!r} must return one Score for each candidate.")
-        return [(score, trainer.latest.get(self.blueprint(g))) for g, score in zip(genomes, scores, strict=True)]
+            raise PhotonasError(
+                f"The proxy {self.plan.proxy!r} must return one Score for each candidate."
+            )
+        return [
+            (score, trainer.latest.get(self.blueprint(g)))
+            for g, score in zip(genomes, scores, strict=True)
+        ]
 
 
 class ProxyTrainer:
@@ -156,11 +172,10 @@ class ProxyTrainer:
         epochs: int | None = None,
         stop: int | None = None,
     ) -> list[Score]:
-        if not (isinstance(train, Selection) and isinstance(validation, Selection)):
-            raise PhotonasError("A proxy can only train on the rows that it was given, or on some of them.")
-        e = self._experiment
-        jobs = [replace(e.job(e.blueprint(g), train, validation, epochs or self.epochs), stop=stop) for g in candidates]
-        outcomes = e.service.run(jobs, [self._paused.get(job.key) for job in jobs])
+        jobs = [
+            replace(job, stop=stop) for job in self._jobs(candidates, train, validation, epochs)
+        ]
+        outcomes = self._experiment.service.run(jobs, [self._paused.get(job.key) for job in jobs])
         scores = []
         for job, outcome in zip(jobs, outcomes, strict=True):
             self.latest[job.blueprint] = self._paused[job.key] = outcome
@@ -170,3 +185,40 @@ class ProxyTrainer:
                 curve = outcome.curve[: job.until]
                 scores.append(Score(curve[-1], curve, outcome.validation_loss[job.until - 1]))
         return scores
+
+    def measure(self, function: Measure, candidates: Sequence[Genome], rows: Rows) -> list[Score]:
+        return self._experiment.service.call(
+            _measure, function, self._jobs(candidates, rows, rows, None)
+        )
+
+    def _jobs(
+        self, candidates: Sequence[Genome], train: Rows, validation: Rows, epochs: int | None
+    ) -> list[Job]:
+        if not (isinstance(train, Selection) and isinstance(validation, Selection)):
+            raise PhotonasError("A proxy can only use the rows that it was given, or some of them.")
+        e = self._experiment
+        return [
+            e.job(e.blueprint(genome), train, validation, epochs or self.epochs)
+            for genome in candidates
+        ]
+
+
+def _measure(function: Measure, jobs: Sequence[Job]) -> list[Score]:
+    import torch
+
+    from photonas.training import loop
+
+    scores = []
+    with loop.repeatable():
+        for job in jobs:
+            torch.default_generator.manual_seed(job.weights_seed)
+            batch = map(torch.from_numpy, (job.train.X, job.train.components, job.train.y))
+            try:
+                scores.append(
+                    Score(
+                        float(function(loop.restore(job.blueprint, {}, job.weights_seed), *batch))
+                    )
+                )
+            except Exception as error:
+                scores.append(Score(math.nan, error=f"{type(error).__name__}: {error}"))
+    return scores

@@ -20,6 +20,7 @@ from photonas.training.job import Outcome, class_weights
 WATCHED_ROWS = 10_000
 """The most test rows that are scored after each epoch, for the report's learning curve."""
 SURVIVAL_ROWS = 1000
+SHOTS = (10, 30, 100, 300, 1000, 3000, 10_000)
 
 
 def train_in_full(
@@ -27,7 +28,9 @@ def train_in_full(
 ) -> dict[str, Any]:
     """Save the trained model, and return what result.json says of it."""
     blueprint, epochs, test = experiment.blueprint(winner.genome), winner.epochs, experiment.test
-    watched = test[:: -(-len(test) // WATCHED_ROWS)] if len(test) else experiment.proxy_validation[:16]
+    watched = (
+        test[:: -(-len(test) // WATCHED_ROWS)] if len(test) else experiment.proxy_validation[:16]
+    )
     job = replace(experiment.job(blueprint, experiment.train, watched, epochs), keep=True)
     start = None
     with suppress(InputError):  # an extended search often keeps its winner
@@ -58,10 +61,13 @@ def train_in_full(
         "survival": survival,
         "parameters": outcome.parameters,
         "final_epochs": epochs,
+        "finalists": [vars(standing) for standing in winner.standings],
     }
 
 
-def predict(blueprint: Blueprint, weights: dict[str, NDArray], rows: Selection) -> tuple[NDArray, NDArray]:
+def predict(
+    blueprint: Blueprint, weights: dict[str, NDArray], rows: Selection
+) -> tuple[NDArray, NDArray]:
     """`loop.predict`, by a name that can be sent to a worker without importing torch here."""
     from photonas.training import loop
 
@@ -73,7 +79,9 @@ def _within_limits(experiment: Experiment, blueprint: Blueprint, survival: float
     device, circuit = experiment.recipe.device, describe(blueprint.genes, survival)
     shots = device.most_shots(circuit)
     if not shots:
-        raise PhotonasError(f"The trained circuit breaks a limit with any shots. {device.objection(circuit)}")
+        raise PhotonasError(
+            f"The trained circuit breaks a limit with any shots. {device.objection(circuit)}"
+        )
     return replace(blueprint, noise=replace(blueprint.noise, shots=shots))
 
 
@@ -88,12 +96,23 @@ def _test(experiment: Experiment, blueprint: Blueprint, outcome: Outcome) -> dic
     labels, predicted = test.y, predictions(blueprint)
     right = predicted == labels
     ideal = predicted if blueprint == blueprint.ideal() else predictions(blueprint.ideal())
-    confusion = np.bincount(labels * classes + predicted, minlength=classes**2).reshape(classes, classes)
-    return {
+    confusion = np.bincount(labels * classes + predicted, minlength=classes**2).reshape(
+        classes, classes
+    )
+    by_shots = {}
+    if experiment.settings.qpu:
+        noises = [replace(blueprint.noise, shots=shots) for shots in SHOTS]
+        accuracies = [
+            float(np.mean(predictions(replace(blueprint, noise=n)) == labels)) for n in noises
+        ]
+        by_shots = {"accuracy_by_shots": list(zip(SHOTS, accuracies, strict=True))}
+    return by_shots | {
         "test_accuracy": float(right.mean()),
         "test_interval": wilson_interval(int(right.sum()), len(test)),
         "test_size": len(test),
-        "test_balanced_accuracy": float(np.mean(right * class_weights(labels, classes, "balanced_accuracy")[labels])),
+        "test_balanced_accuracy": float(
+            np.mean(right * class_weights(labels, classes, "balanced_accuracy")[labels])
+        ),
         "ideal_test_accuracy": float(np.mean(ideal == labels)),
         "confusion": confusion.tolist(),
     }

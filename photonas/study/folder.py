@@ -49,7 +49,16 @@ class RunFolder:
                 f"{self.path} is a run of format {found}, and this photonas reads up to format "
                 f"{FORMAT}. Upgrade photonas."
             )
-        for key in ("format", "command", "study", "settings", "plan", "data", "plugins", "versions"):
+        for key in (
+            "format",
+            "command",
+            "study",
+            "settings",
+            "plan",
+            "data",
+            "plugins",
+            "versions",
+        ):
             if key not in manifest:
                 raise files.unreadable(self.manifest, f"it lacks {key!r}")
         return manifest
@@ -59,13 +68,17 @@ class RunFolder:
         """The operating system holds the lock, so it ends with its process however that ends."""
         if not self.manifest.exists() and self.path.exists():  # noqa: SIM102
             if not self.path.is_dir() or any(self.path.glob("[!.]*")):
-                raise InputError(f"{self.path} exists and is not a photonas run. Choose another --out.")
+                raise InputError(
+                    f"{self.path} exists and is not a photonas run. Choose another --out."
+                )
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             lock = FileLock(self.path / ".lock")
             lock.acquire(blocking=False)
         except Timeout:
-            raise InputError(f"Another photonas process is already running in {self.path}.") from None
+            raise InputError(
+                f"Another photonas process is already running in {self.path}."
+            ) from None
         except (PermissionError, NotADirectoryError, FileNotFoundError) as error:
             raise InputError(f"Cannot write to {self.path}: {error.strerror}.") from error
         try:
@@ -92,7 +105,11 @@ class RunFolder:
         before, now = _identity(stored), _identity(manifest)
         if changed := [name for name in now | before if before.get(name) != now.get(name)]:
             name = changed[0]
-            values = "" if name == "data" else f" It was {before.get(name)!r} and is now {now.get(name)!r}."
+            values = (
+                ""
+                if name == "data"
+                else f" It was {before.get(name)!r} and is now {now.get(name)!r}."
+            )
             raise InputError(
                 f"Cannot resume {self.path}: the {name} has changed.{values} Restore it, or choose another --out."
             )
@@ -101,13 +118,21 @@ class RunFolder:
 
 def _manifest(command: str, recipe: Recipe, splits: Splits, name: str) -> dict[str, Any]:
     settings, plan, registry = recipe.settings, recipe.plan, recipe.registry
-    used = [("encoder", each) for each in plan.space["phase_activation"].options] + [("proxy", plan.proxy)]
+    used = [("encoder", each) for each in plan.space["phase_activation"].options] + [
+        ("proxy", plan.proxy)
+    ]
     plugins = {}
     for kind, each in used + ([("qpu", settings.qpu)] if settings.qpu else []):
         entry = registry.entry(kind, each)
         # The built-ins keep their behaviour from one release to the next.
-        origin = entry.package if entry.package == "photonas" else f"{entry.package} {entry.version}".strip()
-        plugins[f"{kind} {each}"] = f"{origin}: {entry.value!r}" if kind == "qpu" and is_dataclass(entry.value) else origin
+        origin = (
+            entry.package
+            if entry.package == "photonas"
+            else f"{entry.package} {entry.version}".strip()
+        )
+        plugins[f"{kind} {each}"] = (
+            f"{origin}: {entry.value!r}" if kind == "qpu" and is_dataclass(entry.value) else origin
+        )
     return {
         "format": FORMAT,
         "command": command,
@@ -120,6 +145,7 @@ def _manifest(command: str, recipe: Recipe, splits: Splits, name: str) -> dict[s
             "data_dir": str(settings.data_dir.resolve()) if settings.data_dir else None,
             "fingerprint": splits.fingerprint,
             "description": splits.describe(),
+            "train_rows": len(splits.y),
         },
         "plugins": plugins,
         "versions": {package: version(package) for package in PACKAGES},

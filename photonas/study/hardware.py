@@ -30,7 +30,9 @@ CIRCUIT_GENES = {
 def describe(genes: Genes, survival: float = 1.0) -> CircuitDescription:
     """With the default survival, the best case: what can be said before training."""
     circuit = genes.circuit
-    return CircuitDescription(circuit.inputs, circuit.modes, circuit.photons, genes.shots or DEFAULT_SHOTS, survival)
+    return CircuitDescription(
+        circuit.inputs, circuit.modes, circuit.photons, genes.shots or DEFAULT_SHOTS, survival
+    )
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,10 @@ class Device:
     max_cost: float = math.inf
 
     def noise(self, genes: Genes) -> Noise:
-        hom, phase_error = getattr(self.backend, "hom", 1.0), getattr(self.backend, "phase_error", 0.0)
+        hom, phase_error = (
+            getattr(self.backend, "hom", 1.0),
+            getattr(self.backend, "phase_error", 0.0),
+        )
         return Noise(hom, phase_error, genes.shots or DEFAULT_SHOTS)
 
     def objection(self, circuit: CircuitDescription) -> str | None:
@@ -60,7 +65,11 @@ class Device:
         low, high = 0, circuit.shots
         while low < high:
             middle = (low + high + 1) // 2
-            low, high = (low, middle - 1) if self.objection(replace(circuit, shots=middle)) else (middle, high)
+            low, high = (
+                (low, middle - 1)
+                if self.objection(replace(circuit, shots=middle))
+                else (middle, high)
+            )
         return low
 
     def with_circuit_genes(self, space: SearchSpace) -> SearchSpace:
@@ -69,10 +78,13 @@ class Device:
         circuits = [CircuitDescription(m - 1, m, n, shots) for m, n, shots in product(*sizes)]
         usable = [each for each in circuits if not self.objection(each)] or circuits
         options = CIRCUIT_GENES | {
-            name: sorted({getattr(each, name) for each in usable}) for name in ("modes", "photons", "shots")
+            name: sorted({getattr(each, name) for each in usable})
+            for name in ("modes", "photons", "shots")
         }
         others = SearchSpace(gene for gene in space.values() if gene.name != "inputs")
-        return others.with_genes(*(Gene(name, GROUPS[name], values) for name, values in options.items()))
+        return others.with_genes(
+            *(Gene(name, GROUPS[name], values) for name, values in options.items())
+        )
 
     def check_reachable(self, candidates: list[Genes]) -> None:
         """Refuse limits that no candidate can meet, naming the nearest that one can."""
@@ -82,7 +94,9 @@ class Device:
         fitting: list[Estimate] = [e for e in map(self.backend.estimate, circuits) if e.fits]
         if not fitting:
             smallest = min(circuits, key=lambda each: (each.modes, each.photons))
-            raise InputError(f"No candidate can run, not even the smallest: {self.objection(smallest)}")
+            raise InputError(
+                f"No candidate can run, not even the smallest: {self.objection(smallest)}"
+            )
         fastest = min(fitting, key=lambda estimate: estimate.quantum_ms)
         price = "" if fastest.cost_eur is None else f" and costs €{fastest.cost_eur:.4f}"
         raise InputError(

@@ -26,7 +26,9 @@ class Objective:
     def __call__(self, trial: optuna.Trial) -> float:
         experiment, genome = self._experiment, self.space.suggest(trial)
         blueprint = experiment.blueprint(genome)
-        if experiment.settings.qpu and (objection := experiment.recipe.device.objection(describe(blueprint.genes))):
+        if experiment.settings.qpu and (
+            objection := experiment.recipe.device.objection(describe(blueprint.genes))
+        ):
             raise optuna.TrialPruned(objection)
         if blueprint not in self._scores:
             [(self._scores[blueprint], _)] = experiment.score([genome])

@@ -11,7 +11,17 @@ from photonas.model.genes import GROUPS_BEYOND_THE_PAPER, Genes
 from photonas.space import PAPER_SPACE, Gene, SearchSpace
 from photonas.study.settings import Settings, from_toml, read_genome
 
-BUDGETS = ("population", "generations", "proxy", "proxy_rows", "proxy_epochs", "finalists", "final_epochs")
+BUDGETS = (
+    "population",
+    "generations",
+    "proxy",
+    "proxy_rows",
+    "proxy_epochs",
+    "finalists",
+    "final_epochs",
+)
+FOLDS = 5
+"""Finalists are judged on `finalist_folds` of this many parts of the training rows."""
 GROUPS = {name: gene.group for name, gene in PAPER_SPACE.items()} | {
     name: group for group, names in GROUPS_BEYOND_THE_PAPER.items() for name in names
 }
@@ -19,11 +29,14 @@ GROUPS = {name: gene.group for name, gene in PAPER_SPACE.items()} | {
 
 @dataclass(frozen=True)
 class Plan:
-    """
+    """The budgets are named as their options.
+
     Attributes:
         fixed: The values of the genes that a genome leaves out.
         components: The principal components that a network takes, and its default number of phases.
-        initial: Genomes for the first slots.
+        initial: Genomes for the first slots. They are finalists too, if there are any.
+        finalist_epochs: Each finalist is trained for each of these lengths.
+        choose_epochs: The winner's best length replaces `final_epochs`.
     """
 
     space: SearchSpace
@@ -38,20 +51,35 @@ class Plan:
     finalists: int
     final_epochs: int
     initial: list[dict[str, Any]] = field(default_factory=list)
+    finalist_rows: int = 20_000
+    finalist_folds: int = 1
+    finalist_epochs: list[int] = field(default_factory=lambda: [20])
+    choose_epochs: bool = False
 
     def genes(self, genome: Mapping[str, Any]) -> Genes:
         inputs = {} if genome.get("modes") else {"inputs": self.components}
         return Genes.parse(inputs | self.fixed | dict(genome))
 
     def changed_by(self, settings: Settings) -> Plan:
-        budgets = {name: getattr(settings, name) for name in BUDGETS if getattr(settings, name) is not None}
+        budgets = {
+            name: getattr(settings, name) for name in BUDGETS if getattr(settings, name) is not None
+        }
         plan = replace(self, **budgets, space=changed_space(self.space, settings.space))
-        own = [{n: v for n, v in genome.items() if n in plan.space and v in plan.space[n].options} for genome in self.initial]
+        if settings.final_epochs:
+            longest = min(settings.final_epochs, max(plan.finalist_epochs))
+            plan = replace(plan, finalist_epochs=[longest], choose_epochs=False)
+        own = [
+            {n: v for n, v in genome.items() if n in plan.space and v in plan.space[n].options}
+            for genome in self.initial
+        ]
         given = [read_genome(genome) for genome in settings.initial or ()]
         return replace(plan, initial=given or own[: plan.population // 2])
 
     def to_json(self) -> dict[str, Any]:
-        space = {name: {"group": gene.group, "options": list(gene.options)} for name, gene in self.space.items()}
+        space = {
+            name: {"group": gene.group, "options": list(gene.options)}
+            for name, gene in self.space.items()
+        }
         return vars(self) | {"space": space}
 
     @classmethod
@@ -67,7 +95,9 @@ def changed_space(space: SearchSpace, changes: object) -> SearchSpace:
     if isinstance(changes, SearchSpace):
         return changes
     if not isinstance(changes, Mapping):
-        raise InputError("Option 'space' is a SearchSpace, or a mapping from genes to their options.")
+        raise InputError(
+            "Option 'space' is a SearchSpace, or a mapping from genes to their options."
+        )
     genes = []
     for name, options in changes.items():
         if name not in GROUPS:

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from photonas.data.splits import Splits
 from photonas.space import PAPER_SPACE
-from photonas.study.plan import Plan
+from photonas.study.plan import FOLDS, Plan, changed_space
 
 LARGE = 10_000
 """From this many training rows, the paper's MNIST settings replace its Digits settings."""
@@ -29,7 +30,100 @@ def paper(rows: int) -> Plan:
     )
 
 
+START = {
+    "pre_depth": 0,
+    "pre_width": 64,
+    "pre_activation": "silu",
+    "pre_bn": False,
+    "pre_dropout": 0.0,
+    "phase_activation": "tanh",
+    "phase_scale_init": 0.5,
+    "phase_bias": True,
+    "q_output_size": 64,
+    "q_bn": True,
+    "clf_depth": 2,
+    "clf_width": 64,
+    "clf_activation": "silu",
+    "clf_bn": False,
+    "clf_dropout": 0.1,
+    "lr": 5e-3,
+    "lr_schedule": "onecycle",
+    "weight_decay": 1e-4,
+    "grad_clip": 1.0,
+}
+"""A genome that does well on most data. The default search starts from it, and has to beat it."""
+
+
 def default(splits: Splits, encoders: Sequence[str]) -> Plan:
-    plan = paper(len(splits.y))
-    space = plan.space.with_options(phase_activation=encoders)
-    return replace(plan, space=space, fixed={"pool_size": 4})
+    """Budgets are counted in rows trained on, so that 100 rows get as many steps as they need."""
+    rows = len(splits.y)
+    batch = 16 if rows < 3000 else 64
+    proxy_rows = max(min(rows * 7 // 10, 4000), 1)
+    inputs = 8 if len(splits.classes) <= 10 and not splits.images else 11
+    space = changed_space(
+        PAPER_SPACE,
+        {
+            "batch_size": [batch, 2 * batch],
+            "pre_depth": [0, 1, 2],
+            "phase_activation": encoders,
+            "q_output_size": [16, 32, 64, 128],
+            "inputs": [inputs - 3, inputs],
+            "q_bn": [False, True],
+            "lr": [1e-3, 2e-3, 3e-3, 5e-3, 8e-3, 1e-2],
+            # A schedule that ends at a high rate makes the last epoch's model a matter of luck.
+            "lr_schedule": ["cosine", "onecycle"],
+            "weight_decay": [0.0, 1e-4, 1e-3, 1e-2],
+        },
+    )
+    plan = Plan(
+        space=space,
+        fixed={},
+        components=inputs,
+        population=16,
+        generations=6,
+        proxy="rungs",
+        proxy_rows=proxy_rows,
+        proxy_epochs=_epochs(500 * batch, proxy_rows, 5, 100),
+        validation_rows=4000,
+        finalists=4,
+        final_epochs=100,
+        initial=[START | {"batch_size": batch, "inputs": inputs}],
+        finalist_folds=FOLDS if rows < 3000 else 1,
+    )
+    return _for_images(plan, splits) if splits.images else _for_tables(plan, rows)
+
+
+def _epochs(total_rows: int, rows: int, least: int, most: int) -> int:
+    return min(max(round(total_rows / rows), least), most)
+
+
+def _for_tables(plan: Plan, rows: int) -> Plan:
+    """A table is easily overfitted, so the finalists also try how long to train."""
+    longest = _epochs(1_000_000, rows, 10, 160)
+    return replace(
+        plan,
+        space=changed_space(plan.space, {"dense_width": [32, 64, 128, 256]}),
+        initial=[plan.initial[0] | {"dense_width": 128}],
+        final_epochs=longest,
+        finalist_rows=100_000,
+        finalist_epochs=[max(longest // 16, 2), longest // 4, longest],
+        choose_epochs=True,
+    )
+
+
+def _for_images(plan: Plan, splits: Splits) -> Plan:
+    rows, side = len(splits.y), max(splits.X.shape[1:3]) // 4
+    genes: dict[str, list[Any]] = {
+        "conv_channels": [16, 32],
+        "pool_size": sorted({min(side, 4), min(side, 8)}),
+        "augment": [0.0, 1.0],
+        "label_smoothing": [0.1],
+    }
+    return replace(
+        plan,
+        space=changed_space(plan.space, genes),
+        initial=[plan.initial[0] | {name: options[-1] for name, options in genes.items()}],
+        proxy_epochs=_epochs(5000, plan.proxy_rows, 3, 100),
+        final_epochs=_epochs(1_500_000, rows, 10, 100),
+        finalist_epochs=[_epochs(40_000, min(rows, plan.finalist_rows), 5, 100)],
+    )

@@ -17,7 +17,9 @@ LINE_SECONDS = 5.0
 
 class Progress:
     def __init__(self, shown: bool) -> None:
-        self._console = Console(stderr=True, quiet=not shown, markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self._console = Console(
+            stderr=True, quiet=not shown, markup=False, highlight=False, emoji=False, soft_wrap=True
+        )
 
     def say(self, message: str) -> None:
         self._console.print(message)
@@ -27,7 +29,11 @@ class Progress:
         """`done` is the share that an earlier process did: it says nothing about our pace."""
         started = written = time.monotonic()
         live = self._console.is_terminal or self._console.is_jupyter
-        columns = TextColumn(title, markup=False), BarColumn(), TextColumn("{task.description}", markup=False)
+        columns = (
+            TextColumn(title, markup=False),
+            BarColumn(),
+            TextColumn("{task.description}", markup=False),
+        )
         with Bars(*columns, console=self._console, disable=not live, refresh_per_second=4) as bars:
             bar = bars.add_task("", total=1.0, completed=done)  # type: ignore[arg-type]
 

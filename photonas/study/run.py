@@ -56,7 +56,9 @@ class Run:
         try:
             data = self.manifest["data"]
             where = {"data": data["source"], "test": data["test"], "data_dir": data["data_dir"]}
-            self.settings = Settings(**self.manifest["settings"], **where, out=path, plugins=list(plugins))
+            self.settings = Settings(
+                **self.manifest["settings"], **where, out=path, plugins=list(plugins)
+            )
             self.plan = Plan.from_json(self.manifest["plan"])
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise files.unreadable(self.folder.manifest, repr(error)) from error
@@ -71,7 +73,9 @@ class Run:
         journal = open_journal(self.folder.journal) if self.folder.journal.exists() else None
         # Reading must not race the coordinator to create the study.
         stored = journal is not None and name in optuna.get_all_study_names(journal)
-        return open_study(journal if stored else None, name, metrics(self.settings), sampler=sampler)
+        return open_study(
+            journal if stored else None, name, metrics(self.settings), sampler=sampler
+        )
 
     @property
     def result(self) -> dict[str, Any] | None:
@@ -152,12 +156,22 @@ class Run:
         return self.predictor.module()
 
     @contextmanager
-    def reopen(self, *, workers: int | None = None, data: Source | None = None, data_dir: Path | None = None) -> Iterator[Experiment]:
+    def reopen(
+        self,
+        *,
+        workers: int | None = None,
+        data: Source | None = None,
+        data_dir: Path | None = None,
+    ) -> Iterator[Experiment]:
         """Lock the run, read its data again and start workers, to train more on the same splits."""
         moved = {"data": data, "data_dir": data_dir}
-        settings = self.settings.model_copy(update={k: v for k, v in moved.items() if v is not None})
+        settings = self.settings.model_copy(
+            update={k: v for k, v in moved.items() if v is not None}
+        )
         if settings.data is None:
-            raise InputError(f"{self.path} was made from data in memory. Pass that data again, as `data`.")
+            raise InputError(
+                f"{self.path} was made from data in memory. Pass that data again, as `data`."
+            )
         with self.folder.lock(), open_workers(workers) as pool:
             splits = read_splits(settings, self.recipe.registry)
             if splits.fingerprint != self.manifest["data"]["fingerprint"]:

@@ -1,5 +1,6 @@
 """From an empty or half-done study to its winner."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from photonas.errors import PhotonasError
 from photonas.space import Genome
 from photonas.study.coordinator import Coordinator, winners
 from photonas.study.experiment import Experiment
+from photonas.study.finalists import Standing, rerank
 from photonas.study.progress import Progress
 from photonas.study.storage import Recorder
 
@@ -21,6 +23,7 @@ class Winner:
     epochs: int
     fitness: float | None = None
     trial: int | None = None
+    standings: Sequence[Standing] = ()
 
 
 def find_winner(
@@ -31,6 +34,21 @@ def find_winner(
     ranked = winners(study)
     if not ranked:
         reasons = (t.user_attrs.get("rejected") or t.user_attrs.get("error") for t in study.trials)
-        raise PhotonasError(f"No candidate got a fitness. The first: {next(filter(None, reasons), 'it was pruned.')}")
-    best = ranked[0]
-    return Winner(best.params, experiment.plan.final_epochs, best.values[0], best.number), study
+        raise PhotonasError(
+            f"No candidate got a fitness. The first: {next(filter(None, reasons), 'it was pruned.')}"
+        )
+    plan, best, standings = experiment.plan, ranked[0], []
+    if plan.finalists:
+        ranked.sort(key=lambda trial: (-trial.values[0], trial.user_attrs.get("loss", 0)))
+        starts = [
+            t
+            for t in study.get_trials(False)[: len(plan.initial)]
+            if t.values and "repeat_of" not in t.user_attrs
+        ]
+        finalists = {trial.number: trial for trial in ranked[: plan.finalists] + starts}
+        experiment.service.folder = work / "finalists"
+        with progress.stage(f"Ranking {len(finalists)} finalists") as update:
+            standings = rerank(experiment, list(finalists.values()), update)
+        best = finalists[standings[0].trial] if standings else best
+    epochs = standings[0].epochs if standings and plan.choose_epochs else plan.final_epochs
+    return Winner(best.params, epochs, best.values[0], best.number, standings), study

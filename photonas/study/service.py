@@ -39,7 +39,9 @@ class _Progress:
 
     def __post_init__(self) -> None:
         blueprint = self.job.blueprint
-        self.step_work = blueprint.genes.batch_size * blueprint.multiply_adds() + 8 * blueprint.dense_weights()
+        self.step_work = (
+            blueprint.genes.batch_size * blueprint.multiply_adds() + 8 * blueprint.dense_weights()
+        )
 
     @property
     def steps(self) -> float:
@@ -71,14 +73,21 @@ class Service:
         watch: Callable[[float], None] | None = None,
     ) -> list[Outcome]:
         """`starts` holds paused outcomes to go on from. `watch` is told the share of epochs done."""
-        states = [self._begin(job, start) for job, start in zip(jobs, starts or [None] * len(jobs), strict=True)]
-        queue = deque(_stacks([s for s in states if not s.outcome.reached(s.job.until)], self.workers.size))
+        states = [
+            self._begin(job, start)
+            for job, start in zip(jobs, starts or [None] * len(jobs), strict=True)
+        ]
+        queue = deque(
+            _stacks([s for s in states if not s.outcome.reached(s.job.until)], self.workers.size)
+        )
         running: dict[Future, tuple[Task, float]] = {}
         while queue or running:
             started = time.perf_counter()
             while queue and len(running) < self.workers.size:
                 task = queue.popleft()
-                future = self.workers.submit(_train, [s.job for s in task], [s.outcome for s in task])
+                future = self.workers.submit(
+                    _train, [s.job for s in task], [s.outcome for s in task]
+                )
                 running[future] = task, started
             done, _ = wait(running, return_when=FIRST_COMPLETED)
             self.waited += time.perf_counter() - started
@@ -107,7 +116,9 @@ class Service:
         try:
             outcomes = future.result()
         except MemoryError as error:
-            raise PhotonasError("A worker ran out of memory. Resume with fewer --workers.") from error
+            raise PhotonasError(
+                "A worker ran out of memory. Resume with fewer --workers."
+            ) from error
         except Exception as error:
             died = isinstance(error, WorkerDied)
             for state in task:
@@ -119,7 +130,9 @@ class Service:
             return [[state] for state in task if not state.outcome.error]
         slow = time.perf_counter() - submitted >= SLICE_SECONDS
         for state, outcome in zip(task, outcomes, strict=True):
-            self.trained_rows += (len(outcome.curve) - len(state.outcome.curve)) * len(state.job.train)
+            self.trained_rows += (len(outcome.curve) - len(state.outcome.curve)) * len(
+                state.job.train
+            )
             state.outcome, state.deaths = outcome, 0
             if state.checkpoint and (slow or state.checkpoint.exists()):
                 outcome.save(state.checkpoint, state.job.key)
@@ -136,7 +149,9 @@ def _stacks(states: Sequence[_Progress], workers: int) -> list[Task]:
     """Few stacks, but enough to give every worker its share. The longest come first."""
     groups: dict[object, Task] = {}
     for state in states:
-        groups.setdefault((state.job.batches, state.job.until, len(state.outcome.curve)), []).append(state)
+        groups.setdefault(
+            (state.job.batches, state.job.until, len(state.outcome.curve)), []
+        ).append(state)
     share = sum(map(_cost, groups.values())) / workers
     tasks: list[Task] = []
     for group in groups.values():

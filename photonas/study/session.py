@@ -29,7 +29,11 @@ from photonas.study.workers import Workers
 
 def execute(settings: Settings, genome: Genome | None, workers: Workers) -> Path:
     """Search or, given a genome, train it. Return the run's folder."""
-    started, progress, registry = time.perf_counter(), Progress(settings.progress), Registry(settings.plugins)
+    started, progress, registry = (
+        time.perf_counter(),
+        Progress(settings.progress),
+        Registry(settings.plugins),
+    )
     splits, name = read_splits(settings, registry), source_name(settings.data)
     plan = make_plan(settings, splits, registry)
     if genome is not None:
@@ -41,18 +45,29 @@ def execute(settings: Settings, genome: Genome | None, workers: Workers) -> Path
     make_sampler(settings, plan)  # it checks the initial genomes
     database = open_database(settings.storage) if settings.storage else None
     command = "search" if genome is None else "train"
-    folder = RunFolder(settings.out or Path("runs", Path(name).stem + ("" if genome is None else "-trained")))
+    folder = RunFolder(
+        settings.out or Path("runs", Path(name).stem + ("" if genome is None else "-trained"))
+    )
 
     with folder.lock():
         manifest = folder.claim(command, recipe, splits)
-        if settings.qpu and (profile := folder.profile(settings.qpu)) and Path(settings.qpu).is_file():
+        if (
+            settings.qpu
+            and (profile := folder.profile(settings.qpu))
+            and Path(settings.qpu).is_file()
+        ):
             files.write(profile, Path(settings.qpu).read_bytes())
         progress.say(f"{name}: {splits.describe()}")
         storages = open_journal(folder.journal), database
-        journal, copy = (s and open_study(s, manifest["study"], metrics(settings)) for s in storages)
+        journal, copy = (
+            s and open_study(s, manifest["study"], metrics(settings)) for s in storages
+        )
         assert journal is not None
         with Recorder(journal, copy) as recorder:
-            wanted, stored = plan.population * plan.generations * (genome is None), len(recorder.trials)
+            wanted, stored = (
+                plan.population * plan.generations * (genome is None),
+                len(recorder.trials),
+            )
             if stored > wanted:
                 raise InputError(
                     f"{folder.path} has {stored // plan.population} generations already. "
@@ -74,13 +89,18 @@ def execute(settings: Settings, genome: Genome | None, workers: Workers) -> Path
                     winner = Winner(genome, plan.final_epochs)
                 result = train_in_full(experiment, winner, folder, progress)
                 recorder.wait()
-                timing = {"total": time.perf_counter() - started, "training": experiment.service.waited}
+                timing = {
+                    "total": time.perf_counter() - started,
+                    "training": experiment.service.waited,
+                }
                 files.write_json(folder.result, result | {"seconds": timing})
     return folder.path
 
 
 @contextmanager
-def open_experiment(recipe: Recipe, splits: Splits, folder: RunFolder, workers: Workers) -> Iterator[Experiment]:
+def open_experiment(
+    recipe: Recipe, splits: Splits, folder: RunFolder, workers: Workers
+) -> Iterator[Experiment]:
     """Work in a folder whose lock is held. Checkpoints outlast an error, and samples do not."""
     if not folder.preprocessor.exists():
         Preprocessor.fit(splits.X, splits.classes, recipe.plan.components).save(folder.preprocessor)

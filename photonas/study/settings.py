@@ -25,7 +25,9 @@ Limit = Annotated[float, Field(gt=0)]
 class Settings(BaseModel):
     """An option that is None is left to the preset. docs/options.md describes them all."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
+    )
 
     data: Any
     target: str | None = None
@@ -74,8 +76,12 @@ class Settings(BaseModel):
             if problem["type"] == "extra_forbidden":
                 raise unknown("option", name, cls.model_fields) from None
             if problem["type"] == "missing":
-                raise InputError("Name the data: a dataset, a file or a folder of images.") from None
-            raise InputError(f"Option {name!r} cannot be {problem['input']!r}. {problem['msg']}.") from None
+                raise InputError(
+                    "Name the data: a dataset, a file or a folder of images."
+                ) from None
+            raise InputError(
+                f"Option {name!r} cannot be {problem['input']!r}. {problem['msg']}."
+            ) from None
         for name in ("max_seconds", "max_cost", "pareto"):
             if getattr(settings, name) and not settings.qpu:
                 raise InputError(f"Option {name!r} is about a device. Name one with --qpu.")

@@ -51,7 +51,9 @@ def open_journal(path: Path) -> JournalStorage:
         raise files.unreadable(path, error) from error
 
 
-def open_study(storage: BaseStorage | None, name: str, metrics: dict[str, str], **options: Any) -> optuna.Study:
+def open_study(
+    storage: BaseStorage | None, name: str, metrics: dict[str, str], **options: Any
+) -> optuna.Study:
     """The study of that name, made if need be. `metrics` has each objective's direction."""
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(max(verbosity, optuna.logging.WARNING))
@@ -59,7 +61,9 @@ def open_study(storage: BaseStorage | None, name: str, metrics: dict[str, str], 
         if storage is not None and name in optuna.get_all_study_names(storage):
             study = optuna.load_study(study_name=name, storage=storage, **options)
         else:
-            study = optuna.create_study(study_name=name, storage=storage, directions=list(metrics.values()), **options)
+            study = optuna.create_study(
+                study_name=name, storage=storage, directions=list(metrics.values()), **options
+            )
     finally:
         optuna.logging.set_verbosity(verbosity)
     if not study.metric_names:

@@ -87,7 +87,9 @@ class Processes:
 
     def _spawn(self, place: int) -> loky.ProcessPoolExecutor:
         arguments = os.getpid(), self._announce and place == 0
-        executor = loky.ProcessPoolExecutor(1, initializer=_begin, initargs=arguments, env=ENVIRONMENT)
+        executor = loky.ProcessPoolExecutor(
+            1, initializer=_begin, initargs=arguments, env=ENVIRONMENT
+        )
         self._executors[place] = executor
         # Ctrl-C reaches the whole process group. A worker inherits the mask, and never sees it.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])

@@ -43,9 +43,13 @@ def warp(images: Tensor, strength: float, rng: np.random.Generator) -> Tensor:
     angle, zoom, right, down = rng.uniform(-strength, strength, (len(images), 4)).T
     cos, sin = (1 + ZOOM * zoom) * [np.cos(ROTATION * angle), np.sin(ROTATION * angle)]
     aspect = images.shape[1] / images.shape[2]
-    matrices = np.stack([cos, -sin * aspect, 2 * SHIFT * right, sin / aspect, cos, 2 * SHIFT * down], 1)
+    matrices = np.stack(
+        [cos, -sin * aspect, 2 * SHIFT * right, sin / aspect, cos, 2 * SHIFT * down], 1
+    )
     planes = images.permute(0, 3, 1, 2)
     theta = torch.from_numpy(matrices).float().view(-1, 2, 3)
     grid = torch.nn.functional.affine_grid(theta, list(planes.shape), align_corners=False)
-    warped = torch.nn.functional.grid_sample(planes, grid, padding_mode="border", align_corners=False)
+    warped = torch.nn.functional.grid_sample(
+        planes, grid, padding_mode="border", align_corners=False
+    )
     return warped.permute(0, 2, 3, 1).contiguous()

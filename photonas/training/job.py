@@ -94,7 +94,9 @@ class Outcome:
         return self.error is not None or len(self.curve) >= epoch
 
     def save(self, path: Path, key: str) -> None:
-        notes = {name: value for name, value in vars(self).items() if name not in ("weights", "moments")}
+        notes = {
+            name: value for name, value in vars(self).items() if name not in ("weights", "moments")
+        }
         moments = {} if self.moments is None else {"moments": self.moments}
         files.write_arrays(path, self.weights | moments, notes | {"job": key})
 

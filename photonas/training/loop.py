@@ -48,7 +48,9 @@ def restore(blueprint: Blueprint, weights: Mapping[str, NDArray], seed: int = 0)
     return network
 
 
-def train(jobs: Sequence[Job], starts: Sequence[Outcome], seconds: float = math.inf) -> list[Outcome]:
+def train(
+    jobs: Sequence[Job], starts: Sequence[Outcome], seconds: float = math.inf
+) -> list[Outcome]:
     """Take jobs with the same batches on from the same epoch.
 
     They pause at the first epoch's end after `seconds`.
@@ -59,19 +61,26 @@ def train(jobs: Sequence[Job], starts: Sequence[Outcome], seconds: float = math.
         for job, outcome in zip(jobs, outcomes, strict=True):
             network = restore(job.blueprint, outcome.weights, job.weights_seed)
             stages = layout(network)
-            stacks.setdefault(stages if stackable(stages) else job, []).append((job, outcome, network))
+            stacks.setdefault(stages if stackable(stages) else job, []).append(
+                (job, outcome, network)
+            )
         for members in stacks.values():
             _train_stack(*zip(*members, strict=True), seconds / len(stacks))  # type: ignore[call-arg]
     return outcomes
 
 
 def _train_stack(
-    jobs: Sequence[Job], outcomes: Sequence[Outcome], networks: Sequence[HybridNetwork], seconds: float
+    jobs: Sequence[Job],
+    outcomes: Sequence[Outcome],
+    networks: Sequence[HybridNetwork],
+    seconds: float,
 ) -> None:
     started, first = time.perf_counter(), jobs[0]
     genes, shape = [job.blueprint.genes for job in jobs], first.blueprint.shape
     size = min(genes[0].batch_size, len(first.train))
-    stack = Stack(networks, genes, [job.weights_seed for job in jobs], max(size, scoring_rows(shape)))
+    stack = Stack(
+        networks, genes, [job.weights_seed for job in jobs], max(size, scoring_rows(shape))
+    )
     moments = [stack.weights.buffers[2:, segment] for segment in stack.weights.segments]
     for place, outcome in zip(moments, outcomes, strict=True):
         if outcome.moments is not None:
@@ -81,10 +90,15 @@ def _train_stack(
 
     for epoch in range(len(outcomes[0].curve), first.until):
         torch.default_generator.manual_seed(first.weights_seed + epoch)  # for plain stages
-        tables = [schedules.rates(g, o.train_loss, first.epochs, steps) for g, o in zip(genes, outcomes, strict=True)]
+        tables = [
+            schedules.rates(g, o.train_loss, first.epochs, steps)
+            for g, o in zip(genes, outcomes, strict=True)
+        ]
         losses = np.zeros(len(jobs))
         stream = batches.epoch(first.train, size, genes[0].augment, first.seed, epoch)
-        for step, (batch, rates) in enumerate(zip(stream, np.stack(tables, 1), strict=True), epoch * steps):
+        for step, (batch, rates) in enumerate(
+            zip(stream, np.stack(tables, 1), strict=True), epoch * steps
+        ):
             stack.differentiate(*batch, weights, step, losses)
             stack.update(rates, step)
         _record(stack, first, losses / min(len(first.train), steps * size), outcomes)
@@ -105,7 +119,9 @@ def _record(stack: Stack, job: Job, train_losses: NDArray, outcomes: Sequence[Ou
     labels = job.validation.y
     weights = class_weights(labels, job.blueprint.shape.classes, job.metric)[labels]
     all_logits, survival = infer(stack, job.validation)
-    for outcome, logits, rates, train_loss in zip(outcomes, all_logits, survival, train_losses, strict=True):
+    for outcome, logits, rates, train_loss in zip(
+        outcomes, all_logits, survival, train_losses, strict=True
+    ):
         if outcome.error:
             continue
         loss = -np.mean(weights * log_softmax(logits)[np.arange(len(labels)), labels])
@@ -140,11 +156,17 @@ def infer(stack: Stack, rows: Selection, first_row: int = 0) -> tuple[NDArray, N
 
 
 def predict(
-    blueprint: Blueprint, weights: Mapping[str, NDArray], rows: Selection, seed: int = 0, first_row: int = 0
+    blueprint: Blueprint,
+    weights: Mapping[str, NDArray],
+    rows: Selection,
+    seed: int = 0,
+    first_row: int = 0,
 ) -> tuple[NDArray, NDArray]:
     """A trained network's class probabilities, and its circuit's survival, for each row."""
     with repeatable():
-        stack = Stack([restore(blueprint, weights)], [blueprint.genes], [seed], scoring_rows(blueprint.shape))
+        stack = Stack(
+            [restore(blueprint, weights)], [blueprint.genes], [seed], scoring_rows(blueprint.shape)
+        )
         torch.default_generator.manual_seed(seed)
         logits, survival = infer(stack, rows, first_row)
         return np.exp(log_softmax(logits[0])), survival[0]

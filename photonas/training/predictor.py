@@ -28,7 +28,9 @@ class Predictor:
         rows = self.preprocessor.transform(X).rows
         if not len(rows):
             return np.empty((0, len(self.preprocessor.classes)))
-        return loop.predict(self.blueprint if noisy else self.blueprint.ideal(), self.weights, rows)[0]
+        return loop.predict(
+            self.blueprint if noisy else self.blueprint.ideal(), self.weights, rows
+        )[0]
 
     def labels(self, probabilities: NDArray) -> NDArray:
         return np.asarray(self.preprocessor.classes)[probabilities.argmax(1)]

@@ -20,7 +20,9 @@ def rates(genes: Genes, losses: Sequence[float], epochs: int, steps: int) -> NDA
         step = np.arange(epoch * steps, (epoch + 1) * steps)
         peak, last = 0.3 * epochs * steps - 1, epochs * steps - 1
         rising = step <= peak
-        height = np.where(rising, 1 - _falling(step / (peak or 1)), _falling((step - peak) / (last - peak)))
+        height = np.where(
+            rising, 1 - _falling(step / (peak or 1)), _falling((step - peak) / (last - peak))
+        )
         floor = np.where(rising, 1 / 25, 1 / 25e4)
         table[:, 0] *= floor + (1 - floor) * height
         table[:, 1] = 0.95 - 0.1 * height

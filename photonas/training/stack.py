@@ -38,7 +38,11 @@ class Stack:
     """Networks of one layout, on the same batches. It takes over their weights' memory."""
 
     def __init__(
-        self, networks: Sequence[HybridNetwork], genes: Sequence[Genes], seeds: Sequence[int], capacity: int
+        self,
+        networks: Sequence[HybridNetwork],
+        genes: Sequence[Genes],
+        seeds: Sequence[int],
+        capacity: int,
     ) -> None:
         stages = layout(networks[0])
         assert len(networks) == 1 or stackable(stages)
@@ -74,7 +78,13 @@ class Stack:
         return self.network.forward(samples, components)
 
     def differentiate(
-        self, samples: Tensor, components: Tensor, labels: NDArray, class_weights: NDArray, step: int, losses: NDArray
+        self,
+        samples: Tensor,
+        components: Tensor,
+        labels: NDArray,
+        class_weights: NDArray,
+        step: int,
+        losses: NDArray,
     ) -> None:
         """Leave every weight's gradient beside it, and add each candidate's loss to `losses`."""
         if self._has_plain:
@@ -82,7 +92,9 @@ class Stack:
         logits = self._logits(samples, components, step, True)
         grad = torch.empty_like(logits)
         values = logits.detach().numpy()
-        step_kernels.cross_entropy(values, labels, class_weights, self._smoothing, grad.numpy(), losses)
+        step_kernels.cross_entropy(
+            values, labels, class_weights, self._smoothing, grad.numpy(), losses
+        )
         logits.backward(grad)
 
     def update(self, rates: NDArray, step: int) -> None:
@@ -95,7 +107,9 @@ class Stack:
         shape = len(self._segments), len(samples)
         logits = self._logits(samples, components, step, False).numpy().reshape(*shape, -1)
         circuit = self.network.circuit
-        return logits, circuit.survival if isinstance(circuit, Circuits) else np.ones(shape, np.float32)
+        return logits, circuit.survival if isinstance(circuit, Circuits) else np.ones(
+            shape, np.float32
+        )
 
 
 def _in_float32(module: nn.Module) -> Stage:

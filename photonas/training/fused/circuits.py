@@ -33,7 +33,16 @@ class Circuits(Piece):
             work = engine.workspace(context.capacity, np.dtype(np.float32))
             weights = layer.LI_simple.data_ptr(), layer.RI_simple.data_ptr()
             grads = (address + context.to_grad for address in weights)
-            rows.append((*engine.fields, *weights, *grads, self.hold(work.memory), work.slots, seed ^ salt << 8))
+            rows.append(
+                (
+                    *engine.fields,
+                    *weights,
+                    *grads,
+                    self.hold(work.memory),
+                    work.slots,
+                    seed ^ salt << 8,
+                )
+            )
         self._circuits = np.array(rows, kernels.CIRCUIT)
         # Without a backward pass to serve, every block can use the same, cached, slot.
         self._forward_only = self._circuits.copy()
@@ -42,7 +51,9 @@ class Circuits(Piece):
     def forward(self, x: Tensor, out: Tensor) -> None:
         context = self.context
         if x.shape != (len(out), self._inputs):
-            raise PhotonasError(f"The encoder gave {tuple(x.shape)} phases, not {len(out), self._inputs}.")
+            raise PhotonasError(
+                f"The encoder gave {tuple(x.shape)} phases, not {len(out), self._inputs}."
+            )
         circuits = self._circuits if context.training else self._forward_only
         self.survival = np.empty((len(circuits), context.rows), np.float32)
         probabilities = self._array(out)

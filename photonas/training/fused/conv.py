@@ -64,7 +64,9 @@ class Convolutions(Piece):
             "pixels": self.hold(bordered[:, :height, :width].flatten()),
             "patch": self.hold(taps * inputs + np.arange(inputs, dtype=np.int32)),
             "patch_back": self.hold(taps * outputs + np.arange(outputs, dtype=np.int32)),
-            **self.reserve(bordered=bordered.size * outputs, flipped=9 * inputs * outputs, zeros=outputs),
+            **self.reserve(
+                bordered=bordered.size * outputs, flipped=9 * inputs * outputs, zeros=outputs
+            ),
         }
 
     def forward(self, x: Tensor, out: Tensor) -> None:

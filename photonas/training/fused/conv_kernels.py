@@ -13,7 +13,16 @@ from numpy.typing import NDArray
 
 from photonas.simd import inline, kernel, routine
 from photonas.simd.functions import Ptr, Record, Vec
-from photonas.simd.vector import LANES, absolute, fma, if_greater, integers, numbers, vectors, zero_like
+from photonas.simd.vector import (
+    LANES,
+    absolute,
+    fma,
+    if_greater,
+    integers,
+    numbers,
+    vectors,
+    zero_like,
+)
 from photonas.training.fused.matmul import copy, matmul, transpose
 from photonas.training.fused.norm import NORM, inverse_std, track
 
@@ -47,7 +56,10 @@ def _convolve(b: Record, images: int, training: bool) -> None:
         count = min(b.chunk, images - first) * area
         x = numbers(b.x) + first * (b.height + 2) * (b.width + 2) * b.inputs
         z = numbers(b.z) + first * area * b.outputs
-        pixels, patch = (integers(b.pixels), b.inputs, count), (integers(b.patch), np.int64(1), 9 * b.inputs)
+        pixels, patch = (
+            (integers(b.pixels), b.inputs, count),
+            (integers(b.patch), np.int64(1), 9 * b.inputs),
+        )
         bias, weight = (numbers(b.bias), np.int64(0)), (numbers(b.weight), b.outputs)
         matmul((z, b.outputs), bias, x, pixels, patch, weight, b.outputs)
         for part in range(parts if training else 0):
@@ -111,9 +123,13 @@ def _average(b: Record, images: int, out: Ptr, stride: int, back: bool) -> None:
                     for row in range(top, bottom):
                         for column in range(left, right):
                             if back:
-                                y_grad[((image * rows + row) * columns + column) * parts + part] += value
+                                y_grad[
+                                    ((image * rows + row) * columns + column) * parts + part
+                                ] += value
                             else:
-                                value += y[(_inside(image, row, rows, columns) + column) * parts + part]
+                                value += y[
+                                    (_inside(image, row, rows, columns) + column) * parts + part
+                                ]
                     if not back:
                         cell[part] = value * share
 
@@ -140,7 +156,9 @@ def _unpool(b: Record, first: int, chunk: int, images: int) -> None:
         scale = vectors(b.gamma)[part] * inverse
         # Through the statistics, every pixel gets offset + slope·z.
         slope = vectors(b.gamma + b.to_grad)[part] * inverse * scale * (-1 / count)
-        offset = vectors(b.beta + b.to_grad)[part] * scale * (-1 / count) - slope * vectors(b.mean)[part]
+        offset = (
+            vectors(b.beta + b.to_grad)[part] * scale * (-1 / count) - slope * vectors(b.mean)[part]
+        )
         bias_grad = zero_like(scale)
         for image in range(chunk):
             for row in range(height):
@@ -177,13 +195,24 @@ def _convolve_back(b: Record, images: int) -> None:
         _unpool(b, first, chunk, images)
         x = numbers(b.x) + first * (b.height + 2) * (b.width + 2) * b.inputs
         z_grad = numbers(b.z) + first * area * b.outputs, b.outputs
-        patch, pixels = (integers(b.patch), one, 9 * b.inputs), (integers(b.pixels), b.inputs, chunk * area)
+        patch, pixels = (
+            (integers(b.patch), one, 9 * b.inputs),
+            (integers(b.pixels), b.inputs, chunk * area),
+        )
         matmul(weight_grad, weight_grad if first else zeros, x, patch, pixels, z_grad, b.outputs)
         if not b.first:
             x_grad = numbers(b.x_grad) + first * area * b.inputs, b.inputs
             pixels = integers(b.pixels), b.outputs, chunk * area
             patch = integers(b.patch_back), one, 9 * b.outputs
-            matmul(x_grad, zeros, numbers(b.bordered), pixels, patch, (numbers(b.flipped), b.inputs), b.inputs)
+            matmul(
+                x_grad,
+                zeros,
+                numbers(b.bordered),
+                pixels,
+                patch,
+                (numbers(b.flipped), b.inputs),
+                b.inputs,
+            )
 
 
 @kernel
@@ -193,7 +222,12 @@ def forward(blocks: NDArray, x: int, out: int, width: int, images: int, training
     line = b.width * b.inputs
     for image in range(images):
         inside = numbers(b.x) + _inside(image, 0, b.height, b.width) * b.inputs
-        copy((numbers(x) + image * b.height * line, line), b.height, line, (inside, line + 2 * b.inputs))
+        copy(
+            (numbers(x) + image * b.height * line, line),
+            b.height,
+            line,
+            (inside, line + 2 * b.inputs),
+        )
     for number in range(len(blocks)):
         b = blocks[number]
         _convolve(b, images, training)
@@ -207,6 +241,8 @@ def backward(blocks: NDArray, out_grad: int, width: int, images: int) -> None:
     for number in range(len(blocks) - 1, -1, -1):
         b = blocks[number]
         if b.grid_rows:
-            _average(b, images, numbers(out_grad) + b.member * images * width, width, np.bool_(True))
+            _average(
+                b, images, numbers(out_grad) + b.member * images * width, width, np.bool_(True)
+            )
         _norm_grads(b, images)
         _convolve_back(b, images)

@@ -19,7 +19,11 @@ ACTIVATIONS: dict[type, int] = {
     nn.GELU: kernels.GELU,
     nn.Tanh: kernels.TANH,
 }
-SQUASHES = {"sigmoid": kernels.PHASE_SIGMOID, "tanh": kernels.PHASE_TANH, "clamp": kernels.PHASE_CLAMP}
+SQUASHES = {
+    "sigmoid": kernels.PHASE_SIGMOID,
+    "tanh": kernels.PHASE_TANH,
+    "clamp": kernels.PHASE_CLAMP,
+}
 
 
 class Dense(Piece):
@@ -31,7 +35,9 @@ class Dense(Piece):
         chains, rows = [_layers(module) for module in modules], self.context.capacity
         self.width = max(chain[-1]["outputs"] for chain in chains)
         self._inputs = max(chain[0]["inputs"] for chain in chains)
-        widest = padded(max(max(one["inputs"], one["outputs"]) for chain in chains for one in chain))
+        widest = padded(
+            max(max(one["inputs"], one["outputs"]) for chain in chains for one in chain)
+        )
         common = self.reserve(scratch=2 * widest * padded(rows), zeros=widest + rows)
         common["ramp"] = self.hold(np.arange(widest + rows, dtype=np.int32))
         common["to_grad"] = self.context.to_grad
@@ -42,7 +48,9 @@ class Dense(Piece):
             for number, layer in enumerate(chain):
                 stride = padded(layer["outputs"])
                 size = rows * stride
-                layer |= self.reserve(y=size, y_grad=size, slope=size, normed=size, inverse_std=stride)
+                layer |= self.reserve(
+                    y=size, y_grad=size, slope=size, normed=size, inverse_std=stride
+                )
                 layer |= common | source
                 layer |= {"member": member, "stride": stride, "x_stride": padded(layer["inputs"])}
                 layer["key"] = self.context.seeds[member] ^ (salt << 8 | number)
@@ -55,12 +63,22 @@ class Dense(Piece):
         if width != self._inputs:
             raise PhotonasError(f"A layer of {self._inputs} inputs was given {width}.")
         kernels.forward(
-            self._layers, x.data_ptr(), width, rows == c.rows, out.data_ptr(), self.width, c.rows, c.training, c.step
+            self._layers,
+            x.data_ptr(),
+            width,
+            rows == c.rows,
+            out.data_ptr(),
+            self.width,
+            c.rows,
+            c.training,
+            c.step,
         )
 
     def backward(self, x: Tensor, out_grad: Tensor, x_grad: Tensor | None) -> None:
         target = 0 if x_grad is None else x_grad.data_ptr()
-        kernels.backward(self._layers, out_grad.data_ptr(), self.width, target, self._inputs, self.context.rows)
+        kernels.backward(
+            self._layers, out_grad.data_ptr(), self.width, target, self._inputs, self.context.rows
+        )
 
 
 def _layers(stage: MLP | PhaseEncoder) -> list[dict[str, Any]]:
@@ -73,7 +91,11 @@ def _layers(stage: MLP | PhaseEncoder) -> list[dict[str, Any]]:
     layers: list[dict[str, Any]] = []
     for module in stage:
         if isinstance(module, nn.Linear):
-            shape = {"kind": kernels.LINEAR, "inputs": module.in_features, "outputs": module.out_features}
+            shape = {
+                "kind": kernels.LINEAR,
+                "inputs": module.in_features,
+                "outputs": module.out_features,
+            }
             layers.append(shape | addresses(weight=module.weight, bias=module.bias))
         elif isinstance(module, nn.BatchNorm1d):
             if not layers or "activation" in layers[-1]:

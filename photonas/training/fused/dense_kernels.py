@@ -13,7 +13,16 @@ from numpy.typing import NDArray
 
 from photonas.simd import inline, kernel, routine
 from photonas.simd.functions import Ptr, Record, Vec, clamp, mix, normal, sigmoid
-from photonas.simd.vector import LANES, fma, if_greater, integers, numbers, uniform, vectors, zero_like
+from photonas.simd.vector import (
+    LANES,
+    fma,
+    if_greater,
+    integers,
+    numbers,
+    uniform,
+    vectors,
+    zero_like,
+)
 from photonas.training.fused.matmul import copy, matmul, transpose
 from photonas.training.fused.norm import NORM, inverse_std, track
 
@@ -93,7 +102,12 @@ def _normalise_back(layer: Record, rows: int) -> None:
 
 @routine
 def _forward(layer: Record, rows: int, training: bool, step: int) -> None:
-    x, y, slope, parts = vectors(layer.x), vectors(layer.y), vectors(layer.slope), layer.stride // LANES
+    x, y, slope, parts = (
+        vectors(layer.x),
+        vectors(layer.y),
+        vectors(layer.slope),
+        layer.stride // LANES,
+    )
     bias, ramp = numbers(layer.bias or layer.zeros), integers(layer.ramp)
     if layer.kind == LINEAR:
         samples, features = (ramp, layer.x_stride, rows), (ramp, np.int64(1), layer.inputs)
@@ -188,11 +202,18 @@ def forward(
             copy(source, rows, layer.inputs, (numbers(layer.x), layer.x_stride))
         _forward(layer, rows, training, step)
         if layer.last:
-            copy((numbers(layer.y), layer.stride), rows, layer.outputs, _rows_of(layer, out, rows, width))
+            copy(
+                (numbers(layer.y), layer.stride),
+                rows,
+                layer.outputs,
+                _rows_of(layer, out, rows, width),
+            )
 
 
 @kernel
-def backward(layers: NDArray, out_grad: int, width: int, x_grad: int, x_width: int, rows: int) -> None:
+def backward(
+    layers: NDArray, out_grad: int, width: int, x_grad: int, x_width: int, rows: int
+) -> None:
     """Write the weights' gradients, and x's unless its address is 0."""
     for number in range(len(layers) - 1, -1, -1):
         layer = layers[number]

@@ -23,12 +23,19 @@ WIDE = LANES == 16
 
 def _strip_of(view: Any) -> Any:
     @inline
-    def strip(out: Matrix, start: Matrix, a: Ptr, rows: Offsets, columns: Offsets, b: Matrix) -> None:
+    def strip(
+        out: Matrix, start: Matrix, a: Ptr, rows: Offsets, columns: Offsets, b: Matrix
+    ) -> None:
         """Eight rows at a time: their sums are independent, which hides the latency of each."""
         (table, factor, count), (places, spacing, depth) = rows, columns
         (o, o_stride), (s, s_stride), last = out, start, count - 1
         for m0 in range(0, count, 8):
-            m1, m2, m3, m4 = min(m0 + 1, last), min(m0 + 2, last), min(m0 + 3, last), min(m0 + 4, last)
+            m1, m2, m3, m4 = (
+                min(m0 + 1, last),
+                min(m0 + 2, last),
+                min(m0 + 3, last),
+                min(m0 + 4, last),
+            )
             m5, m6, m7 = min(m0 + 5, last), min(m0 + 6, last), min(m0 + 7, last)
             a0, c0 = a + table[m0] * factor, view(s + m0 * s_stride)[0]
             a1, c1 = a + table[m1] * factor, view(s + m1 * s_stride)[0]
@@ -40,8 +47,18 @@ def _strip_of(view: Any) -> Any:
             a7, c7 = a + table[m7] * factor, view(s + m7 * s_stride)[0]
             for k in range(depth):
                 at, v = places[k] * spacing, view(b[0] + k * b[1])[0]
-                c0, c1, c2, c3 = fma(a0[at], v, c0), fma(a1[at], v, c1), fma(a2[at], v, c2), fma(a3[at], v, c3)
-                c4, c5, c6, c7 = fma(a4[at], v, c4), fma(a5[at], v, c5), fma(a6[at], v, c6), fma(a7[at], v, c7)
+                c0, c1, c2, c3 = (
+                    fma(a0[at], v, c0),
+                    fma(a1[at], v, c1),
+                    fma(a2[at], v, c2),
+                    fma(a3[at], v, c3),
+                )
+                c4, c5, c6, c7 = (
+                    fma(a4[at], v, c4),
+                    fma(a5[at], v, c5),
+                    fma(a6[at], v, c6),
+                    fma(a7[at], v, c7),
+                )
             view(o + m0 * o_stride)[0], view(o + m1 * o_stride)[0] = c0, c1
             view(o + m2 * o_stride)[0], view(o + m3 * o_stride)[0] = c2, c3
             view(o + m4 * o_stride)[0], view(o + m5 * o_stride)[0] = c4, c5

@@ -94,7 +94,10 @@ def addresses(**tensors: Tensor | None) -> dict[str, int]:
 
 def norm_addresses(norm: nn.BatchNorm1d | nn.BatchNorm2d) -> dict[str, int]:
     return addresses(
-        gamma=norm.weight, beta=norm.bias, running_mean=norm.running_mean, running_var=norm.running_var
+        gamma=norm.weight,
+        beta=norm.bias,
+        running_mean=norm.running_mean,
+        running_var=norm.running_var,
     )
 
 

@@ -16,7 +16,12 @@ SEGMENT = np.dtype([("start", "i8"), ("size", "i8"), ("weight_decay", "f8"), ("c
 
 @kernel
 def cross_entropy(
-    logits: NDArray, labels: NDArray, weights: NDArray, smoothing: NDArray, grad: NDArray, sums: NDArray
+    logits: NDArray,
+    labels: NDArray,
+    weights: NDArray,
+    smoothing: NDArray,
+    grad: NDArray,
+    sums: NDArray,
 ) -> None:
     """Write the gradient of each candidate's mean loss, and add its rows' losses to `sums`.
 
@@ -45,7 +50,12 @@ def cross_entropy(
 @kernel
 def adam(segments: NDArray, buffers: NDArray, rates: NDArray, step: int) -> None:
     """`buffers` holds weights, gradients and both moments; `rates` each candidate's lr and β₁."""
-    weights, grads, means, squares = vectors(buffers[0]), vectors(buffers[1]), vectors(buffers[2]), vectors(buffers[3])
+    weights, grads, means, squares = (
+        vectors(buffers[0]),
+        vectors(buffers[1]),
+        vectors(buffers[2]),
+        vectors(buffers[3]),
+    )
     for member in range(len(segments)):
         segment = segments[member]
         start, stop = segment.start // LANES, (segment.start + segment.size) // LANES
