@@ -1,0 +1,203 @@
+"""Devices as their figures, and the files that describe a user's own."""
+
+import json
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from photonas import CircuitDescription, Estimate, InputError
+
+LAYER_MS = 1e-4 / (299_792.458 / 3.44)
+"""Light's time through one layer of a mesh, taken as 0.1 mm of silicon waveguide."""
+LATENCY_MS = 0.8
+SPREAD = {"prep_ms": 0.02, "detection_ms": 0.10, "latency_ms": 0.05}
+"""The relative standard deviations in Q-PhotoNAS."""
+RAREST = 1e-100
+"""A floor on the chance of an event, which keeps hopeless times finite."""
+
+RANGES = {
+    "modes": (2, 10_000),
+    "photons": (1, 10_000),
+    "clock_mhz": (1e-6, 100_000),
+    "transmittance": (1e-6, 1),
+    "hom": (0, 1),
+    "g2": (0, 0.5),
+    "phase_error": (0, 3.14),
+    "reconfiguration_ms": (0, 1e7),
+    "circuit_eur": (0, 1e6),
+    "shot_eur": (0, 1e6),
+}
+PRICES = ("circuit_eur", "shot_eur")
+PERCEVAL_KEYS = {
+    "Clock (MHz)": ("clock_mhz", 1),
+    "Transmittance (%)": ("transmittance", 100),
+    "HOM (%)": ("hom", 100),
+    "g2 (%)": ("g2", 100),
+}
+
+
+@dataclass(frozen=True)
+class Profile:
+    """A chip with one universal mesh, threshold detectors and uniform loss.
+
+    Attributes:
+        clock_mhz: How often the source sends all the photons.
+        transmittance: The chance that a photon is emitted, passes and is detected.
+        reconfiguration_ms: The time to set the mesh, once for each sample.
+        shot_eur: The price of an event with at least one photon detected.
+        source: Where the figures are from, as sentences.
+    """
+
+    modes: int
+    photons: int
+    clock_mhz: float
+    transmittance: float
+    hom: float
+    g2: float
+    phase_error: float
+    reconfiguration_ms: float
+    circuit_eur: float | None = None
+    shot_eur: float | None = None
+    source: tuple[str, ...] = field(default=(), compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        for name in RANGES:
+            if name not in PRICES or (self.circuit_eur, self.shot_eur) != (None, None):
+                _check(name, getattr(self, name), *RANGES[name])
+        if self.photons > self.modes:
+            raise InputError(f"'photons' cannot be {self.photons} with {self.modes} modes.")
+
+    def estimate(self, circuit: CircuitDescription) -> Estimate:
+        kept = self.transmittance**circuit.photons * circuit.survival
+        pulses = circuit.shots / max(kept, RAREST)
+        billed = pulses * (1 - (1 - self.transmittance) ** circuit.photons)
+        cost, price = None, "The profile names no price."
+        if self.circuit_eur is not None and self.shot_eur is not None:
+            cost = self.circuit_eur + billed * self.shot_eur
+            price = (
+                f"A sample costs €{self.circuit_eur:g} for its circuit, and €{1e6 * self.shot_eur:g} "
+                f"a million for its {billed:.3g} cloud shots (events with any photon detected)."
+            )
+        odds = f"{kept:.3g}" if kept > RAREST else f"less than {RAREST:g}, taken as that,"
+        return Estimate(
+            fits=circuit.modes <= self.modes and circuit.photons <= self.photons,
+            prep_ms=self.reconfiguration_ms,
+            propagation_ms=4 * self.modes * LAYER_MS,
+            detection_ms=pulses / (1000 * self.clock_mhz),
+            latency_ms=LATENCY_MS,
+            cost_eur=cost,
+            spread=SPREAD,
+            assumptions=[
+                f"The device has {self.modes} modes and {self.photons} photons, at "
+                f"{self.clock_mhz:g} MHz, and takes {self.reconfiguration_ms:g} ms to reconfigure.",
+                f"Its transmittance is {100 * self.transmittance:g}%, HOM {100 * self.hom:g}%, "
+                f"g2 {100 * self.g2:g}% and phase error {self.phase_error:g} rad.",
+                f"After loss and post-selection, a pulse has a chance of {odds} to give an event.",
+                price,
+                *self.source,
+                "The latency and the spread of each term are those of Q-PhotoNAS.",
+            ],
+        )
+
+
+def _check(name: str, value: Any, low: float, high: float) -> None:
+    whole = name in ("modes", "photons")
+    if value is None:
+        raise InputError(f"{name!r} is missing.")
+    number = isinstance(value, int if whole else int | float) and not isinstance(value, bool)
+    if not number or not low <= value <= high:
+        kind = "a whole number" if whole else "a number"
+        hint = " (a fraction: 6% is 0.06)" if high <= 1 else ""
+        raise InputError(
+            f"{name!r} cannot be {value!r}. It is {kind} from {low:g} to {high:g}{hint}."
+        )
+
+
+def _quandela(modes: int, photons: int, clock_mhz: float) -> Profile:
+    source = (
+        "Modes, photons, clock and price are from Scaleway's Quantum as a Service documentation.",
+        "Transmittance, HOM, g2, phase error and reconfiguration time are assumed, not measured.",
+    )
+    return Profile(modes, photons, clock_mhz, 0.06, 0.85, 0.01, 0.02, 50.0, 0.30, 1e-6, source)
+
+
+_ASCELLA = _quandela(12, 6, 4.0)
+_WHAT_IF = "This device does not exist: it is Ascella with electro-optic shifters, at 1 ns a layer."
+BUILT_IN = {
+    "ascella": _ASCELLA,
+    "altair": _quandela(20, 10, 3.0),
+    "belenos": _quandela(24, 12, 3.0),
+    "ascella-eo": replace(_ASCELLA, reconfiguration_ms=50e-6, source=(_WHAT_IF, *_ASCELLA.source)),
+}
+
+
+def from_figures(figures: Mapping[str, Any]) -> Profile:
+    """A profile from `Profile`'s fields, Perceval's performance figures, or both.
+
+    `base` names a built-in profile that gives whatever is left out.
+    """
+    given = _by_our_names(figures)
+    base = given.pop("base", None)
+    if base is not None and base not in list(BUILT_IN):
+        raise InputError(f"'base' cannot be {base!r}. Valid names: {', '.join(BUILT_IN)}.")
+    if base:
+        assumed = {name: getattr(BUILT_IN[base], name) for name in RANGES}
+    elif figures.keys() & PERCEVAL_KEYS:  # Perceval never reports these two
+        assumed = {name: getattr(_ASCELLA, name) for name in ("phase_error", "reconfiguration_ms")}
+    else:
+        assumed = {}
+    values = assumed | given
+    if missing := [name for name in RANGES if name not in values and name not in PRICES]:
+        raise InputError(
+            f"It lacks {', '.join(map(repr, missing))}. Add what is missing, or name a built-in "
+            f"profile to take it from as 'base': {', '.join(BUILT_IN)}."
+        )
+    source = [f"These figures are your own: {', '.join(given)}."] if given else []
+    if borrowed := [name for name in assumed if name not in given]:
+        source.append(f"These are assumed, as for {base or 'ascella'}: {', '.join(borrowed)}.")
+    return Profile(**values, source=tuple(source))
+
+
+def _by_our_names(figures: Mapping[str, Any]) -> dict[str, Any]:
+    names, given = ["base", *RANGES, *PERCEVAL_KEYS], {}
+    for key, value in figures.items():
+        name = key.strip().lower().replace("-", "_")
+        if key in PERCEVAL_KEYS:
+            name, scale = PERCEVAL_KEYS[key]
+            _check(key, value, *(scale * bound for bound in RANGES[name]))
+            value /= scale
+        elif name not in names:
+            close = get_close_matches(key, names, n=1, cutoff=0.75)
+            if figures.keys() & PERCEVAL_KEYS and not close:
+                continue  # platforms report more than we use
+            hint = f" Did you mean {close[0]!r}?" if close else ""
+            raise InputError(f"Unknown field {key!r}.{hint} Valid names: {', '.join(names)}.")
+        if name in given:
+            raise InputError(f"{name!r} is given twice, the second time as {key!r}.")
+        given[name] = value
+    return given
+
+
+def _read(path: Path, parse: Callable[[str], Any]) -> Profile:
+    try:
+        figures = parse(path.read_text("utf-8-sig"))
+        if not isinstance(figures, dict):
+            raise InputError("It must map names to figures.")
+        return from_figures(figures)
+    except FileNotFoundError:
+        raise InputError(f"The device profile {path} does not exist.") from None
+    except UnicodeError:
+        raise InputError(f"The device profile {path} is not UTF-8 text. Save it as that.") from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"The device profile {path} cannot be used. {error}") from error
+
+
+def read_toml(path: Path) -> Profile:
+    return _read(path, tomllib.loads)
+
+
+def read_json(path: Path) -> Profile:
+    return _read(path, json.loads)
