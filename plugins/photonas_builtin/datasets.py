@@ -3,10 +3,13 @@
 import gzip
 import hashlib
 import os
+import sys
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -15,7 +18,12 @@ from numpy.typing import NDArray
 import photonas
 from photonas import Dataset, InputError, PhotonasError
 
-IDX_FILES = ("train-images-idx3-ubyte", "train-labels-idx1-ubyte", "t10k-images-idx3-ubyte", "t10k-labels-idx1-ubyte")
+IDX_FILES = (
+    "train-images-idx3-ubyte",
+    "train-labels-idx1-ubyte",
+    "t10k-images-idx3-ubyte",
+    "t10k-labels-idx1-ubyte",
+)
 
 
 def digits(data_dir: Path | None) -> Dataset:
@@ -35,39 +43,51 @@ class IdxDataset:
     md5: tuple[str, ...]
 
     def __call__(self, data_dir: Path | None) -> Dataset:
-        read = (self._download(*pair) if data_dir is None else self._find(Path(data_dir), *pair) for pair in zip(IDX_FILES, self.md5, strict=True))
-        return Dataset(*map(_parse, read))
+        read = self._download if data_dir is None else partial(self._find, Path(data_dir))
+        return Dataset(*(_parse(read(*pair)) for pair in zip(IDX_FILES, self.md5, strict=True)))
 
     def _find(self, folder: Path, file: str, md5: str) -> bytes:
-        for path in (folder / file, folder / f"{file}.gz"):
-            if path.is_file():
-                if content := _verified(path, md5):
-                    return content
-                raise InputError(f"{path} is damaged, or is not {self.name}'s: its checksum differs.")
-        raise InputError(f"{folder} holds neither {file} nor {file}.gz.")
+        if not folder.is_dir():
+            raise InputError(f"{folder} is not a folder. --data-dir names the one with {file}.gz.")
+        # Some archives unpack "-idx3" as ".idx3".
+        names = file, f"{file}.gz", file.replace("-idx", ".idx")
+        paths = [folder / name for name in names if (folder / name).is_file()]
+        if not paths:
+            raise InputError(f"{folder} holds neither {file} nor {file}.gz.")
+        for path in paths:
+            if content := _verified(path, md5):
+                return content
+        raise InputError(f"{paths[0]} is damaged, or is not {self.name}'s: its checksum differs.")
 
     def _download(self, file: str, md5: str) -> bytes:
         import pooch
+        from requests import RequestException
 
-        cache = Path(os.environ.get("PHOTONAS_CACHE") or pooch.os_cache("photonas"))
+        cache = Path(os.environ.get("PHOTONAS_CACHE") or pooch.os_cache("photonas")).expanduser()
         path = cache / self.name / f"{file}.gz"
         if path.exists() and (content := _verified(path, md5)):
             return content
+        path.parent.mkdir(parents=True, exist_ok=True)
+        download = pooch.HTTPDownloader(progressbar=True, timeout=20)
         problems = []
         for mirror in self.mirrors:
-            path.unlink(missing_ok=True)
-            source = pooch.create(path.parent, mirror, registry={path.name: None})
-            try:
-                source.fetch(path.name, downloader=pooch.HTTPDownloader(progressbar=True, timeout=20))
-            except OSError as error:
-                problems.append(f"{mirror} ({type(error).__name__})")
-                continue
-            if content := _verified(path, md5):
-                return content
-            path.unlink()
+            print(f"Downloading {mirror}{path.name} to {path.parent}", file=sys.stderr)
+            # Only a checked file enters the cache, which other processes may be reading.
+            with TemporaryDirectory(dir=path.parent) as drafts:
+                draft = Path(drafts, path.name)
+                try:
+                    download(mirror + path.name, draft, None)
+                except RequestException as error:
+                    cause = getattr(error.response, "reason", None) or type(error).__name__
+                    problems.append(f"{mirror} ({cause})")
+                    continue
+                if content := _verified(draft, md5):
+                    draft.replace(path)
+                    return content
             problems.append(f"{mirror} (wrong checksum)")
         raise PhotonasError(
-            f"Cannot download {path.name} from {' or '.join(problems)}. If you have the files, name their folder with --data-dir."
+            f"Cannot download {path.name} from {' or '.join(problems)}. "
+            "If you have the files, name their folder with --data-dir."
         )
 
 
@@ -86,7 +106,10 @@ def _parse(content: bytes) -> NDArray[np.uint8]:
 
 MNIST = IdxDataset(  # LeCun, Cortes and Burges
     "mnist",
-    ("https://storage.googleapis.com/cvdf-datasets/mnist/", "https://ossci-datasets.s3.amazonaws.com/mnist/"),
+    (
+        "https://storage.googleapis.com/cvdf-datasets/mnist/",
+        "https://ossci-datasets.s3.amazonaws.com/mnist/",
+    ),
     (
         "6bbc9ace898e44ae57da46a324031adb",
         "a25bea736e30d166cdddb491f175f624",
