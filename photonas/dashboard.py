@@ -1,13 +1,27 @@
-"""optuna-dashboard on one run."""
+"""optuna-dashboard on one run, with its convergence plot and its report."""
 
+import io
+import json
+import uuid
+from collections.abc import Iterable
 from socketserver import ThreadingMixIn
+from typing import Any
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
+from wsgiref.types import StartResponse, WSGIEnvironment
 
 import optuna_dashboard
+from optuna.storages import JournalStorage
+from optuna.study._frozen import FrozenStudy
+from optuna.trial import FrozenTrial
 
+from photonas.analysis.store import reload
 from photonas.errors import InputError
+from photonas.report.history import generations
+from photonas.study.coordinator import metrics
 from photonas.study.run import Run
 from photonas.study.storage import open_journal
+
+HOSTS = ("127.0.0.1", "localhost")
 
 
 class _Server(ThreadingMixIn, WSGIServer):
@@ -21,8 +35,129 @@ class _QuietHandler(WSGIRequestHandler):
 
 def open_server(run: Run, port: int) -> WSGIServer:
     """The dashboard has no login, so it listens on loopback alone."""
-    app = optuna_dashboard.wsgi(open_journal(run.folder.journal))
+    application = _Application(run)
     try:
-        return make_server("127.0.0.1", port, app, _Server, _QuietHandler)
+        return make_server("127.0.0.1", port, application, _Server, _QuietHandler)
     except OSError as error:
-        raise InputError(f"Cannot listen on port {port}: {error.strerror}. Choose another --port.") from error
+        raise InputError(
+            f"Cannot listen on port {port}: {error.strerror}. Choose another --port."
+        ) from error
+
+
+class _Application:
+    """The dashboard, less what would change the run: renaming or deleting its study loses it."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        # The dashboard lets any web page read an artifact, so its address is not to be guessed.
+        self._report_id = str(uuid.uuid4())
+        self._storage = open_journal(run.folder.journal)
+        view: Any = _WithAttachments(self._storage, run, self._report_id)
+        self._dashboard = optuna_dashboard.wsgi(view, _Report(run))
+
+    def __call__(self, environ: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
+        method, path = environ["REQUEST_METHOD"], environ["PATH_INFO"].rstrip("/")
+
+        def answer(status: str, kind: str, body: str, *headers: tuple[str, str]) -> list[bytes]:
+            respond(status, [("Content-Type", f"{kind}; charset=utf-8"), *headers])
+            return [body.encode()]
+
+        def refuse(reason: str) -> list[bytes]:
+            return answer("403 Forbidden", "application/json", json.dumps({"reason": reason}))
+
+        # A web page can point a name of its own at loopback.
+        if environ.get("HTTP_HOST", "").split(":")[0] not in HOSTS:
+            return refuse(f"This dashboard answers only as {' or '.join(HOSTS)}.")
+        if method not in ("GET", "HEAD") and not (method == "PUT" and path.endswith("/note")):
+            return refuse("photonas keeps this study. Only its notes can be changed here.")
+        if path == "/report":
+            return answer("200 OK", "text/html", _report(self._run))
+        if not path and (studies := self._storage.get_all_studies()):
+            return answer(
+                "302 Found",
+                "text/plain",
+                "",
+                ("Location", f"/dashboard/studies/{studies[0]._study_id}"),
+            )
+        return self._dashboard(environ, respond)
+
+
+class _WithAttachments(JournalStorage):
+    """The journal, with a plot and a report that are made when asked for.
+
+    So they follow a live search, and the journal does not grow by a copy each time.
+    """
+
+    def __init__(self, journal: JournalStorage, run: Run, report_id: str) -> None:
+        super().__init__(journal._backend)
+        self._metric = next(iter(metrics(run.settings)))
+        meta = {
+            "artifact_id": report_id,
+            "filename": "report.html",
+            "mimetype": "text/html",
+            "encoding": None,
+        }
+        self._artifact = {f"artifacts:{report_id}": json.dumps(meta)}
+
+    def get_study_system_attrs(self, study_id: int) -> dict[str, Any]:
+        return super().get_study_system_attrs(study_id) | self._artifact
+
+    def get_all_studies(self) -> list[FrozenStudy]:
+        studies = super().get_all_studies()
+        for study in studies:
+            plot = _convergence(self.get_all_trials(study._study_id, deepcopy=False), self._metric)
+            study.system_attrs |= self._artifact | {"dashboard:plot_data:convergence:0": plot}
+        return studies
+
+
+class _Report:
+    """An Optuna artifact store that holds the report alone."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    def open_reader(self, artifact_id: str) -> io.BytesIO:
+        return io.BytesIO(_report(self._run).encode())
+
+    def write(self, artifact_id: str, content_body: object) -> None:
+        raise PermissionError("The dashboard stores no files.")
+
+    def remove(self, artifact_id: str) -> None:
+        raise PermissionError("The dashboard removes no files.")
+
+
+def _report(run: Run) -> str:
+    from photonas.report.page import render, render_error
+
+    try:
+        return render(reload(run)).html
+    except InputError as error:
+        return render_error(error)
+
+
+def _convergence(trials: list[FrozenTrial], metric: str) -> str:
+    """A Plotly figure, as JSON."""
+    history = generations(trials)
+    lines = {
+        "Best": ([each.top[0] for each in history], "#7a62e8"),
+        "Mean": ([each.mean for each in history], "#dd7311"),
+        "Worst": ([each.worst for each in history], "#8b93a5"),
+    }
+    x = [each.number for each in history]
+    traces = [
+        {
+            "type": "scatter",
+            "mode": "lines+markers",
+            "name": name,
+            "x": x,
+            "y": y,
+            "line": {"color": color},
+        }
+        for name, (y, color) in lines.items()
+    ]
+    layout = {
+        "title": {"text": 'Convergence (<a href="/report">open the report</a>)'},
+        "xaxis": {"title": {"text": "generation"}, "zeroline": False, "dtick": max(len(x) // 6, 1)},
+        "yaxis": {"title": {"text": metric}},
+    }
+    return json.dumps({"data": traces, "layout": layout})

@@ -1,0 +1,51 @@
+"""Which genes mattered, from the candidates that a search scored."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from optuna.trial import FrozenTrial, TrialState
+
+SPARE_CANDIDATES = 10
+"""The fit needs this many more candidates than it has unknowns."""
+
+
+def gene_importance(trials: Sequence[FrozenTrial]) -> dict[str, float] | None:
+    """For each gene, the share of the variance in rank that no other gene explains (ω²).
+
+    A genetic search carries idle genes along with good ones, so a gene's options are compared with
+    all other genes held fixed, in an additive model. Ranks keep a few diverged trainings from
+    deciding everything. None if the candidates are too few or all alike.
+    """
+    scored = [t for t in trials if t.values and "repeat_of" not in t.user_attrs]
+    if len(scored) <= SPARE_CANDIDATES:
+        return None
+    merit = [
+        (np.inf if t.state == TrialState.COMPLETE else t.last_step or 0, t.values[0])
+        for t in scored
+    ]
+    _, place, counts = np.unique(merit, axis=0, return_inverse=True, return_counts=True)
+    ranks = (np.cumsum(counts) - counts / 2)[place.ravel()]
+    columns = {}
+    for name in scored[0].params:
+        options, chosen = np.unique([repr(t.params[name]) for t in scored], return_inverse=True)
+        if len(options) > 1:
+            columns[name] = np.eye(len(options))[chosen]
+    error, unknowns = _fit(list(columns.values()), ranks)
+    if len(counts) < 2 or not columns or len(scored) < unknowns + SPARE_CANDIDATES:
+        return None
+    chance, total = error / (len(scored) - unknowns), len(ranks) * ranks.var()
+    shares = {}
+    for name in columns:
+        worse, fewer = _fit([block for other, block in columns.items() if other != name], ranks)
+        shares[name] = max(
+            float((worse - error - (unknowns - fewer) * chance) / (total + chance)), 0.0
+        )
+    return dict(sorted(shares.items(), key=lambda item: -item[1]))
+
+
+def _fit(blocks: list[NDArray], target: NDArray) -> tuple[float, int]:
+    """Least squares: the squared error, and the number of unknowns."""
+    design = np.hstack([np.ones((len(target), 1)), *blocks])
+    weights, _, rank, _ = np.linalg.lstsq(design.T @ design, design.T @ target, rcond=1e-10)
+    return float(((design @ weights - target) ** 2).sum()), int(rank)

@@ -1,0 +1,53 @@
+import json
+from typing import Any
+
+import click
+
+from photonas.analysis import SEEDS, analyze
+
+
+@click.command("analyze")
+@click.argument("run")
+@click.argument("names", nargs=-1, metavar="[proxy|contribution|baseline|ladder]...")
+@click.option(
+    "--seeds", type=int, help=f"How often `baseline` trains each model. Default: {SEEDS}."
+)
+@click.option(
+    "--workers", type=click.IntRange(0, 1024), help="Worker processes. Default: one for each core."
+)
+@click.option("--data", metavar="DATA", help="The run's data, if it has moved.")
+@click.option("--data-dir", metavar="DIR", help="Where a named dataset's files now lie.")
+@click.option("--report/--no-report", default=True, help="Write report.html again. Default: yes.")
+@click.option("--json", "as_json", is_flag=True, help="Print the results in full, as JSON.")
+def command(run: str, names: tuple[str, ...], report: bool, as_json: bool, **options: Any) -> None:
+    """Run the paper's analyses and the controls on a finished run.
+
+    \b
+    proxy         how many epochs it takes to rank candidates
+    contribution  what the circuit does to the samples
+    baseline      did the circuit help? The hybrid against five controls
+    ladder        four hand-designed models, beside the searched one
+
+    Without a name, all four. Repeat the command to resume.
+    """
+    results = analyze(run, names, **options)
+    if as_json:
+        click.echo(json.dumps(results, indent=2))
+    else:
+        click.echo("\n\n".join("\n".join(_lines(name, result)) for name, result in results.items()))
+    if report:
+        from photonas.report import write_report
+
+        click.echo(f"Report: {write_report(run, classical=True)}", err=True)
+
+
+def _lines(name: str, result: dict[str, Any]) -> list[str]:
+    lines = [f"{name}: {result['summary']}"]
+    for model in result.get("models", {}).values():
+        line = f"  {model['label']:25}{model['accuracy']:.4f}"
+        if "difference" in model:
+            low, high = model["interval"]
+            line += f"   hybrid {model['difference']:+.4f} ({low:+.4f} to {high:+.4f})"
+            line += f": {model['verdict']}"
+        lines.append(line)
+    return lines + [f"  {note}" for note in result.get("notes", ())]

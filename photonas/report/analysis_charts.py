@@ -1,0 +1,152 @@
+"""Figures of the stored analyses. Each takes its analysis's result."""
+
+from textwrap import fill
+from typing import Any
+
+import numpy as np
+
+from photonas.report import chart
+from photonas.report.chart import GREY, INK, LILAC, ORANGE, TEAL, VIOLET, Chart
+from photonas.report.run_charts import class_matrix
+
+Result = dict[str, Any]
+VERDICT_COLORS = {"better": TEAL, "worse": ORANGE, "no difference": GREY}
+
+
+def differences(baseline: Result) -> Chart:
+    controls = [model for model in baseline["models"].values() if "difference" in model]
+    axes = chart.new_axes("Hybrid minus control (points)", grid="x")
+    axes.axvline(0, color=INK, lw=1)
+    for place, model in enumerate(controls):
+        color = VERDICT_COLORS[model["verdict"]]
+        axes.plot(
+            100 * np.array(model["interval"]),
+            [place] * 2,
+            color=color,
+            lw=2.5,
+            solid_capstyle="round",
+        )
+        axes.plot(100 * model["difference"], place, "o", color=color, mec="white", ms=9)
+    axes.set_yticks(
+        range(len(controls)),
+        [fill(model["label"].replace("same ", "same\xa0"), 15) for model in controls],
+    )
+    reach = 112 * np.abs([model["interval"] for model in controls]).max()
+    axes.set(xlim=(-reach, reach), ylim=(len(controls) - 0.5, -0.5))
+    axes.set_title("← control is better", loc="left", fontsize=9, color=GREY)
+    axes.set_title("hybrid is better →", loc="right", fontsize=9, color=GREY)
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)
+    header = [
+        "model",
+        "parameters",
+        baseline["metric"],
+        "hybrid_minus_model",
+        "low",
+        "high",
+        "verdict",
+    ]
+    rows = [
+        [
+            m["label"],
+            m["parameters"],
+            m["accuracy"],
+            m.get("difference"),
+            *m.get("interval", [None] * 2),
+            m.get("verdict"),
+        ]
+        for m in baseline["models"].values()
+    ]
+    return chart.finish(axes, header, rows)
+
+
+def against_classical(baseline: Result) -> Chart:
+    axes = chart.new_axes("Epoch", f"Test {baseline['metric'].replace('_', ' ')}")
+    columns: dict[str, list[Any]] = {}
+    means = []
+    for name, color in (("classical", ORANGE), ("hybrid", VIOLET)):
+        model = baseline["models"][name]
+        mean, spread = np.mean(model["curves"], 0), np.std(model["curves"], 0, ddof=1)
+        epochs = range(1, len(mean) + 1)
+        axes.fill_between(
+            epochs, mean - spread, np.minimum(mean + spread, 1), color=color, alpha=0.16, lw=0
+        )
+        axes.plot(
+            epochs,
+            mean,
+            color=color,
+            lw=1.5,
+            marker=chart.marker(epochs),
+            ms=3,
+            label=model["label"],
+        )
+        columns |= {
+            "epoch": list(epochs),
+            f"{name}_mean": mean.tolist(),
+            f"{name}_sd": spread.tolist(),
+        }
+        means += [mean, np.minimum(mean + spread, 1)]
+    chart.zoom_on_plateau(axes, means)
+    chart.as_count(axes.xaxis)
+    chart.as_percent(axes.yaxis)
+    return chart.finish(axes, list(columns), zip(*columns.values(), strict=True))
+
+
+def ladder(result: Result) -> Chart:
+    models = list(result["models"].values())
+    axes = chart.new_axes("", "Test accuracy", height=chart.TALL)
+    labels = [fill(model["label"], 9) for model in models]
+    accuracy, (low, high) = (
+        np.array([m["accuracy"] for m in models]),
+        np.transpose([m["interval"] for m in models]),
+    )
+    axes.bar(labels, accuracy, 0.66, color=[LILAC] * (len(models) - 1) + [VIOLET])
+    axes.vlines(labels, low, high, color=INK, lw=1.2)
+    for place, (value, top) in enumerate(zip(accuracy, high, strict=True)):
+        axes.text(place, top + 0.02, f"{value:.1%}", ha="center", fontweight="bold")
+    axes.set_ylim(0, 1.1)
+    axes.tick_params(axis="x", length=0)
+    chart.as_percent(axes.yaxis)
+    rows = [
+        [m["label"].replace("+", "with"), m["parameters"], m["accuracy"], *m["interval"]]
+        for m in models
+    ]
+    return chart.finish(axes, ["model", "parameters", "test_accuracy", "low", "high"], rows)
+
+
+def proxy(result: Result) -> Chart:
+    epochs = range(1, len(result["pearson"]) + 1)
+    axes = chart.new_axes("Epoch", f"Correlation with epoch {epochs[-1]}")
+    for name, label, color in (
+        ("pearson", "Pearson r", VIOLET),
+        ("spearman", "Spearman ρ", ORANGE),
+    ):
+        axes.plot(epochs, np.array(result[name], float), "o-", color=color, ms=3.5, label=label)
+    axes.axhline(result["threshold"], color=GREY, ls=":", lw=1.2)
+    if result["budget"]:
+        axes.axvline(
+            result["budget"], color=INK, ls="--", lw=1, label=f"Both pass {result['threshold']}"
+        )
+    axes.set_xlim(0.3, epochs[-1] + 0.7)
+    chart.as_count(axes.xaxis)
+    rows = zip(epochs, result["pearson"], result["spearman"], strict=True)
+    return chart.finish(axes, ["epoch", "pearson", "spearman"], rows)
+
+
+def class_cosines(result: Result) -> Chart:
+    cosines = result["class_cosines"]
+    return class_matrix(cosines, np.square(cosines), result["classes"], "", "", "{:.2f}")
+
+
+def input_cosines(result: Result) -> Chart:
+    edges, counts = result["input_cosine_edges"], result["input_cosine_counts"]
+    axes = chart.new_axes(
+        "Cosine between the circuit's output and input", "Samples", height=chart.TALL
+    )
+    axes.stairs(counts, edges, fill=True, color=LILAC)
+    axes.axvline(result["input_cosine_mean"], color=VIOLET, label="Mean")
+    axes.set(xlim=(-1, 1), xticks=[-1, -0.5, 0, 0.5, 1])
+    chart.as_count(axes.yaxis)
+    return chart.finish(
+        axes, ["from", "to", "samples"], zip(edges, edges[1:], counts, strict=False)
+    )

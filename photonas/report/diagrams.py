@@ -1,0 +1,173 @@
+"""The model and its circuit, drawn as SVG from their genes."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+from photonas.model.blueprint import Shape
+from photonas.model.genes import Genes
+from photonas.optics.circuit import Circuit
+from photonas.report.chart import Chart, short
+from photonas.report.text import TEMPLATES, count
+
+ACTIVATIONS = {"relu": "ReLU", "silu": "SiLU", "gelu": "GELU", "tanh": "tanh"}
+
+
+@dataclass(frozen=True)
+class Stage:
+    """`outputs` is how many numbers it hands on for a sample."""
+
+    title: str
+    lines: list[str]
+    outputs: int | None
+    kind: str = "classical"
+
+
+def stages(genes: Genes, shape: Shape) -> list[list[Stage]]:
+    """The network's steps. Two stages in one step work side by side."""
+    circuit, sample = genes.circuit, shape.sample
+    if shape.images:
+        source = Stage("Image", [" × ".join(map(str, sample))], None, "data")
+        grid = " × ".join(str(min(genes.pool_size, side // 4)) for side in sample[:2])
+        lines = [
+            f"{genes.conv_channels}, then {2 * genes.conv_channels} channels",
+            f"pooled to {grid}",
+        ]
+        branch = Stage("Convolutions", lines, circuit.inputs)
+    else:
+        source = Stage("Row", [count(sample[0], "feature")], None, "data")
+        branch = Stage("Dense branch", [f"{genes.dense_width} units, SiLU"], circuit.inputs)
+    pre = _hidden(
+        genes.pre_depth, genes.pre_width, genes.pre_activation, genes.pre_bn, genes.pre_dropout
+    )
+    head = _hidden(
+        genes.clf_depth - 1, genes.clf_width, genes.clf_activation, genes.clf_bn, genes.clf_dropout
+    )
+    encoder = [short(genes.phase_activation, 20), f"scale from {genes.phase_scale_init:g}"]
+    optics = [
+        count(circuit.modes, "mode"),
+        count(circuit.photons, "photon"),
+        count(circuit.outcomes, "outcome"),
+    ]
+    return [
+        [source],
+        [
+            Stage("PCA", [count(shape.components, "component"), "BatchNorm"], shape.components),
+            branch,
+        ],
+        [Stage("Pre-quantum MLP", ["fusion, SiLU", *pre, "linear"], circuit.inputs)],
+        [
+            Stage(
+                "Phase encoder",
+                encoder + ["with a bias"] * genes.phase_bias,
+                circuit.inputs,
+                "encoder",
+            )
+        ],
+        [Stage("Photonic circuit", optics, circuit.outputs, "photonic")],
+        [
+            Stage(
+                "Classifier",
+                ["BatchNorm"] * genes.q_bn + [*head, f"{shape.classes:,} classes"],
+                None,
+            )
+        ],
+    ]
+
+
+def _hidden(layers: int, width: int, activation: str, norm: bool, dropout: float) -> list[str]:
+    if not layers:
+        return []
+    lines = [f"{layers} × {width} units, {ACTIVATIONS[activation]}"]
+    return lines + ["BatchNorm"] * norm + [f"dropout {dropout:g}"] * bool(dropout)
+
+
+@dataclass(frozen=True)
+class _Box:
+    stage: Stage
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+def architecture(genes: Genes, shape: Shape, *, upright: bool = False) -> Chart:
+    """From left to right or, for a narrow screen, `upright`. Boxes are placed by their centres."""
+    steps, gap = stages(genes, shape), 34
+    breadth, reached = (340 if upright else 164), 1.0
+    placed: list[list[_Box]] = []
+    for step in steps:
+        height = 38 + 17 * max(len(stage.lines) for stage in step)
+        width = (162 if len(step) > 1 else 200) if upright else 104 if step is steps[0] else 148
+        length, spacing = (height, width + 14) if upright else (width, height + 16)
+        placed.append([])
+        for lane, stage in enumerate(step):
+            along, across = (
+                reached + length / 2,
+                breadth / 2 + (lane - (len(step) - 1) / 2) * spacing,
+            )
+            x, y = (across, along) if upright else (along, across)
+            placed[-1].append(_Box(stage, x, y, width, height))
+        reached += length + gap
+    pairs = [(a, b) for before, after in pairwise(placed) for a in before for b in after]
+    size = (breadth, reached - gap + 1) if upright else (reached - gap + 1, breadth)
+    svg = TEMPLATES.get_template("architecture.svg").render(
+        boxes=[box for step in placed for box in step], links=pairs, upright=upright, size=size
+    )
+    rows = [
+        (stage.title, "; ".join(stage.lines), stage.outputs) for step in steps for stage in step
+    ]
+    return Chart(svg, [("stage", "layers", "outputs"), *rows])
+
+
+def circuit(design: Circuit, *, narrow: bool = False) -> Chart:
+    """It fills the page's width, or a `narrow` screen's, and overflows where it has to."""
+    reached, cells = [0] * design.modes, []
+    for top in design.cells:
+        column = max(reached[top : top + 2])
+        reached[top : top + 2] = [column + 1] * 2
+        cells.append((column, top))
+    columns, blocks = max(reached), design.uploads + 1
+    width, margin, upload, least = (340, 26, 50, 9) if narrow else (1016, 64, 60, 12)
+    room = (width - 2 * margin - upload * design.uploads) / (columns * blocks)
+    step, pitch = min(max(room, least), 70), 18 if narrow or design.modes > 13 else 24
+    starts = [margin + block * (columns * step + upload) for block in range(blocks)]
+    end, heights = starts[-1] + columns * step, [48 + pitch * mode for mode in range(design.modes)]
+
+    centres = [(start + (column + 0.5) * step, top) for start in starts for column, top in cells]
+    paths = []
+    for mode, y in enumerate(heights):
+        dips = {mode: pitch / 2 - 2, mode - 1: 2 - pitch / 2}
+        visits = [(x, y + dips[top]) for x, top in centres if top in dips]
+        paths.append(f"M{margin * 0.4} {y}{_waveguide(y, visits, step)}H{end + margin * 0.5:.1f}")
+    svg = TEMPLATES.get_template("circuit.svg").render(
+        circuit=design,
+        paths=paths,
+        centres=[(x, heights[top] + pitch / 2) for x, top in centres],
+        heights=heights,
+        starts=starts,
+        block=columns * step,
+        cell=max(step * 0.28, 5),
+        upload=upload,
+        margin=margin,
+        end=end,
+        narrow=narrow,
+        size=(round(end + margin), heights[-1] + 22),
+    )
+    rows = [(block, column, top, top + 1) for block in range(blocks) for column, top in cells]
+    return Chart(svg, [("block", "column", "upper_mode", "lower_mode"), *rows])
+
+
+def _waveguide(lane: float, visits: list[tuple[float, float]], step: float) -> str:
+    """A path through a mode's cells. Between two that are far apart, it rests in its lane."""
+    points: list[tuple[float, float]] = []
+    for x, y in visits:
+        if points and points[-1][0] > x - step:
+            points.pop()
+        else:
+            points.append((x - 0.55 * step, lane))
+        points += [(x - 0.1 * step, y), (x + 0.1 * step, y), (x + 0.55 * step, lane)]
+    curves = (
+        f"C{(x + to_x) / 2:.1f} {y} {(x + to_x) / 2:.1f} {to_y} {to_x:.1f} {to_y}"
+        for (x, y), (to_x, to_y) in pairwise(points)
+    )
+    return f"H{points[0][0]:.1f}{''.join(curves)}"

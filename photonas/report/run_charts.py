@@ -1,0 +1,213 @@
+"""Figures of what every run has: its search, its training and its test."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import LinearSegmentedColormap
+from numpy.typing import NDArray
+from optuna.trial import FrozenTrial
+
+from photonas.report import chart
+from photonas.report.chart import GREY, INK, LILAC, ORANGE, VIOLET, Chart
+from photonas.report.history import TOP, Generation
+from photonas.training.job import Outcome
+
+SHADES = LinearSegmentedColormap.from_list("shades", ["#ffffff", LILAC, "#4a2fc4"])
+NAMED_CLASSES, NUMBERED_CLASSES = 30, 14
+"""A matrix with more classes has no room for their names, or for its numbers."""
+GENES_SHOWN = 10
+
+
+def convergence(history: Sequence[Generation], metric: str) -> Chart:
+    axes = chart.new_axes("Generation", f"Validation {metric}")
+    x = [each.number for each in history]
+    axes.plot(x, [each.top[0] for each in history], color=VIOLET, label="Best")
+    axes.plot(
+        x, [each.mean for each in history], color=ORANGE, marker=chart.marker(x), ms=3, label="Mean"
+    )
+    axes.plot(
+        x,
+        [each.worst for each in history],
+        color=GREY,
+        lw=1,
+        marker=chart.marker(x),
+        ms=3,
+        label="Worst",
+    )
+    records = [each for each in history if each.improved]
+    axes.plot(
+        [r.number for r in records],
+        [r.record for r in records],
+        "D",
+        color=VIOLET,
+        mec="white",
+        ms=7,
+        label="New record",
+    )
+    starts = [record.number for record in records]
+    for start, end in zip(starts, [*starts[1:], x[-1] + 1], strict=True):
+        if end - start > 3:
+            axes.axvspan(start + 0.5, end - 0.5, color=GREY, alpha=0.08, lw=0)
+    chart.as_count(axes.xaxis)
+    chart.as_percent(axes.yaxis)
+    rows = [(g.number, g.top[0], g.mean, g.worst, g.record, g.improved) for g in history]
+    return chart.finish(
+        axes, ["generation", "best", "mean", "worst", "best_so_far", "new_record"], rows
+    )
+
+
+def top_candidates(history: Sequence[Generation], metric: str) -> Chart:
+    axes = chart.new_axes("Generation", f"Validation {metric}")
+    rows = [[each.number, *each.top, *[None] * (TOP - len(each.top))] for each in history]
+    x, *places = np.array(rows, float).T
+    for place, values in enumerate(places):
+        style: dict[str, Any] = {"lw": 1, "alpha": 0.7 - 0.12 * place} if place else {}
+        label = {0: "Best", 1: "Second to fifth"}.get(place)
+        axes.plot(x, values, color=VIOLET, marker=chart.marker(rows), ms=3, label=label, **style)
+    chart.as_count(axes.xaxis)
+    chart.as_percent(axes.yaxis)
+    return chart.finish(axes, ["generation", *(f"place_{n + 1}" for n in range(TOP))], rows)
+
+
+def importance(shares: dict[str, float]) -> Chart:
+    shown = dict(list(shares.items())[:GENES_SHOWN])
+    axes = chart.new_axes("Variance in rank that only this gene explains", grid="x")
+    bars = axes.barh(list(shown), list(shown.values()), height=0.66, color=VIOLET)
+    axes.bar_label(bars, [f"{share:.1%}" for share in shown.values()], padding=3, fontsize=9)
+    axes.invert_yaxis()
+    axes.tick_params(axis="y", length=0)
+    axes.set_xlim(0, 1.16 * max(*shown.values(), 0.01))
+    chart.as_percent(axes.xaxis)
+    return chart.finish(axes, ["gene", "share_of_variance"], shares.items())
+
+
+def accuracy_curve(outcome: Outcome, metric: str) -> Chart:
+    axes = chart.new_axes("Epoch", f"Test {metric}")
+    epochs = range(1, len(outcome.curve) + 1)
+    axes.plot(
+        epochs,
+        outcome.curve,
+        color=VIOLET,
+        marker=chart.marker(epochs),
+        ms=3,
+        label="After each epoch",
+    )
+    axes.plot(
+        epochs[-1], outcome.curve[-1], "o", color=INK, mec="white", ms=7, label="The saved model"
+    )
+    chart.zoom_on_plateau(axes, [outcome.curve])
+    chart.as_count(axes.xaxis)
+    chart.as_percent(axes.yaxis)
+    return chart.finish(
+        axes, ["epoch", f"test_{metric.replace(' ', '_')}"], zip(epochs, outcome.curve, strict=True)
+    )
+
+
+def loss_curve(outcome: Outcome, tested: bool) -> Chart:
+    axes = chart.new_axes("Epoch", "Cross-entropy")
+    epochs = range(1, len(outcome.train_loss) + 1)
+    losses = {"training": outcome.train_loss} | (
+        {"test": outcome.validation_loss} if tested else {}
+    )
+    for (name, values), color in zip(losses.items(), (ORANGE, VIOLET), strict=False):
+        axes.plot(
+            epochs,
+            values,
+            color=color,
+            marker=chart.marker(epochs),
+            ms=3,
+            label=f"{name.title()} rows",
+        )
+    axes.set_ylim(bottom=0)
+    chart.as_count(axes.xaxis)
+    header = ["epoch", *(f"{name}_loss" for name in losses)]
+    return chart.finish(axes, header, zip(epochs, *losses.values(), strict=True))
+
+
+def confusion(counts: Sequence[Sequence[int]], classes: Sequence[Any]) -> Chart:
+    """Shaded by the square root of the row's share, so that rare mistakes show."""
+    shades = np.sqrt(np.array(counts) / np.maximum(np.sum(counts, 1, keepdims=True), 1))
+    return class_matrix(counts, shades, classes, "Predicted class", "True class", "{:d}")
+
+
+def class_matrix(
+    values: Sequence[Sequence[Any]],
+    shades: NDArray,
+    classes: Sequence[Any],
+    x: str,
+    y: str,
+    form: str,
+) -> Chart:
+    size, names = len(classes), [chart.short(name) for name in classes]
+    long = max(map(len, names)) * size > 36 and size <= NAMED_CLASSES
+    axes = chart.new_axes(x, y, height=chart.TALL + 0.6 * long, grid=None)
+    if size <= NAMED_CLASSES:
+        edges = np.arange(size + 1) - 0.5
+        axes.pcolormesh(
+            edges, edges, shades, cmap=SHADES, vmin=0, vmax=1, edgecolors="#f0f1f5", lw=0.5
+        )
+        axes.invert_yaxis()
+        font: float = 10 if size <= NUMBERED_CLASSES else 7
+        slant: dict[str, Any] = (
+            {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if long else {}
+        )
+        axes.set_xticks(range(size), names, fontsize=font, **slant)
+        axes.set_yticks(range(size), names, fontsize=font)
+    else:
+        axes.imshow(shades, cmap=SHADES, vmin=0, vmax=1, interpolation="none", aspect="auto")
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    for row, column in np.argwhere(values) if size <= NUMBERED_CLASSES else ():
+        color = "white" if shades[row, column] > 0.68 else INK
+        text, font = (
+            form.format(values[row][column]),
+            11 if size <= 6 else 7 if long or size > 10 else 8.5,
+        )
+        axes.text(
+            column, row, text, ha="center", va="center", color=color, fontsize=font, in_layout=False
+        )
+    rows = [[name, *row] for name, row in zip(classes, values, strict=True)]
+    return chart.finish(axes, [(y or "class").lower().replace(" ", "_"), *classes], rows)
+
+
+def pareto(
+    trials: Sequence[FrozenTrial], front: Sequence[FrozenTrial], winner: int | None, metric: str
+) -> Chart:
+    axes = chart.new_axes("Time per sample on the device (ms)", f"Validation {metric}")
+
+    def points(some: Sequence[FrozenTrial]) -> tuple[list[float], list[float]]:
+        return [t.user_attrs["hardware_ms"] for t in some], [t.values[0] for t in some]
+
+    axes.plot(*points(trials), "o", color=GREY, alpha=0.35, mew=0, ms=4, label="Candidates")
+    axes.plot(*points(front), "o-", color=VIOLET, drawstyle="steps-post", label="Pareto front")
+    if chosen := [trial for trial in trials if trial.number == winner]:
+        axes.plot(*points(chosen), "o", color=ORANGE, mfc="none", mew=2, ms=11, label="Winner")
+    if min(points(trials)[0]) > 0:
+        chart.log_x(axes)
+    chart.as_percent(axes.yaxis)
+    best = {trial.number for trial in front}
+    rows = [(t.number, t.user_attrs["hardware_ms"], t.values[0], t.number in best) for t in trials]
+    return chart.finish(axes, ["trial", "ms_per_sample", "fitness", "on_front"], rows)
+
+
+def shots(result: dict[str, Any]) -> Chart:
+    axes = chart.new_axes("Shots per sample", "Test accuracy")
+    counts, accuracies = zip(*result["accuracy_by_shots"], strict=True)
+    ideal = result["ideal_test_accuracy"]
+    axes.plot(counts, accuracies, "o-", color=VIOLET, label="Under noise")
+    axes.axhline(ideal, color=GREY, ls="--", lw=1.2, label="Ideal circuit")
+    axes.plot(
+        result["shots"],
+        result["test_accuracy"],
+        "o",
+        color=ORANGE,
+        mfc="none",
+        mew=2,
+        ms=11,
+        label="This model",
+    )
+    chart.log_x(axes)
+    chart.as_percent(axes.yaxis)
+    rows = [(count, accuracy, ideal) for count, accuracy in result["accuracy_by_shots"]]
+    return chart.finish(axes, ["shots", "test_accuracy", "ideal_test_accuracy"], rows)

@@ -1,0 +1,216 @@
+import csv
+import html
+import json
+import re
+import shlex
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+from click.testing import CliRunner
+from helpers import DIGITS_GENOME, QUIET, TINY, refused
+from report_runs import CLASSES, FILE, HERE, analysed, copy
+
+import photonas
+from photonas.analysis import analyze
+from photonas.cli import main
+from photonas.optics.circuit import Circuit
+from photonas.report import chart, diagrams, run_charts, write_report
+from photonas.study.coordinator import front
+
+
+@pytest.fixture(scope="module")
+def reported(tmp_path_factory):
+    folder = copy(analysed(tmp_path_factory), tmp_path_factory.mktemp("reported"))
+    done = CliRunner().invoke(main, ["report", str(folder)], catch_exceptions=False)
+    assert done.stdout == f"{folder / 'report.html'}\n"
+    return folder
+
+
+def words(path):
+    """What a reader sees."""
+    text = re.sub(r"<style.*?</style>|<[^>]+>", "", path.read_text("utf-8"), flags=re.S)
+    return " ".join(html.unescape(text).split())
+
+
+def table(folder, name):
+    return list(csv.reader((folder / "figures" / f"{name}.csv").read_text("utf-8").splitlines()))
+
+
+def shown_command(page, start):
+    commands = map(html.unescape, re.findall("<pre>(.*?)</pre>", page.read_text("utf-8")))
+    return shlex.split(next(each for each in commands if each.startswith(start)))[1:]
+
+
+def test_it_opens_with_the_answer(reported):
+    result, text = photonas.load(reported).result, words(reported / "report.html")
+    low, high = result["test_interval"]
+    expected = [
+        f"{result['test_accuracy']:.2%} 95% interval {low:.2%} to {high:.2%}",
+        analyze(reported, "baseline")["baseline"]["summary"],
+        "On ascella It fits",
+        "The winning architecture",
+        "Its circuit",
+        "Confusion matrix",
+        "Classical part",
+        "To repeat this run",
+    ]
+    places = [text.index(each) for each in expected]
+    assert places == sorted(places)
+    assert "photonas analyze" not in text
+    assert not re.search(r'(src|href)="(?!#|data:)', (reported / "report.html").read_text("utf-8"))
+
+
+def test_each_figure_is_saved_with_its_numbers(reported):
+    run, figures = photonas.load(reported), sorted((reported / "figures").glob("*.svg"))
+    assert {"ladder", "proxy", "convergence", "hybrid-vs-classical", "circuit"} <= {
+        path.stem for path in figures
+    }
+    for path in figures:
+        assert ElementTree.parse(path).getroot().tag.endswith("svg")
+        assert len(table(reported, path.stem)) > 1
+    assert [float(row[1]) for row in table(reported, "accuracy")[1:]] == run.outcome.curve
+    assert [list(map(int, row[1:])) for row in table(reported, "confusion")[1:]] == run.result[
+        "confusion"
+    ]
+    assert float(table(reported, "convergence")[-1][4]) == run.study.best_value
+    assert [row[0] for row in table(reported, "time")] == ["qpu", "ascella", "ascella-paper"]
+
+
+def test_names_stay_text(reported):
+    page = (reported / "report.html").read_text("utf-8")
+    assert "<img" not in page and "<b>bold" not in page
+    assert FILE in words(reported / "report.html")
+    for name in ("confusion", "class-cosines"):
+        assert set(CLASSES) <= set(
+            ElementTree.parse(reported / "figures" / f"{name}.svg").getroot().itertext()
+        )
+    assert table(reported, "confusion")[0][1:] == ["$x^$ & $y$", "<b>bold</b>", "'=1+2", "猫"]
+
+
+@pytest.mark.parametrize("classes", [["a\x00b", "-1", "x" * 500], list(range(200))])
+def test_odd_and_many_classes(classes):
+    counts = [[int(row == column) for column in classes] for row in classes]
+    with chart.styled():
+        drawn = run_charts.confusion(counts, classes)
+    assert ElementTree.fromstring(drawn.svg) is not None and len(drawn.svg) < 100_000
+    assert drawn.rows[0][1:] == classes
+
+
+def test_the_circuit_is_drawn_as_it_is_built():
+    circuit = Circuit.of(5, 8, modes=8, photons=3, depth=2, uploads=3)
+    svg = diagrams.circuit(circuit).svg
+    parts = [svg.count(f'class="{part}"') for part in ("mode", "photon", "phase", "cell")]
+    assert parts == [8, 3, 15, 4 * circuit.block_phases // 2]
+
+
+def test_a_fresh_run_shows_the_commands_and_imports_nothing_heavy(digits_run, tmp_path):
+    folder = copy(digits_run.path, tmp_path, "my run")
+    journal = (folder / "study.log").read_bytes()
+    script = (
+        "import sys; from photonas.report import write_report; write_report(sys.argv[1]);"
+        "print({'torch', 'merlin', 'perceval'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, folder], text=True) == "set()\n"
+    for name in ("proxy", "contribution", "baseline", "ladder"):
+        assert f"photonas analyze '{folder}' {name}" in words(folder / "report.html")
+    assert (folder / "study.log").read_bytes() == journal
+
+
+def test_the_shown_command_repeats_the_run(tmp_path_factory, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / FILE).symlink_to(analysed(tmp_path_factory).parent / FILE)
+    options = (
+        TINY
+        | QUIET
+        | {"seed": 7, "finalists": 1, "space": {"grad_clip": [None], "lr": [0.02, 0.03]}}
+    )
+    run = photonas.search(FILE, out="run", **options)
+    arguments = shown_command(write_report(run), "photonas search")
+    assert CliRunner().invoke(main, [*arguments, "--workers=0", "--no-report"]).exit_code == 0
+    again = photonas.load("run-again")
+    assert again.plan == run.plan
+    assert again.outcome.train_loss == run.outcome.train_loss
+
+
+def test_analyses_of_an_earlier_winner_are_not_shown(reported, tmp_path):
+    folder = copy(reported, tmp_path)
+    result = json.loads((folder / "result.json").read_text())
+    result["genome"]["lr"] = 0.123
+    (folder / "result.json").write_text(json.dumps(result))
+    text = words(write_report(folder))
+    assert text.count("has been extended since") == 3 and "Not yet tested" in text
+    assert not (folder / "figures" / "differences.csv").exists()
+    assert (folder / "figures" / "proxy.csv").exists()
+
+
+def test_an_unfinished_run_gets_what_it_has(reported, tmp_path):
+    folder = copy(reported, tmp_path)
+    for name in ("result.json", "model.safetensors"):
+        (folder / name).unlink()
+    text = words(write_report(folder))
+    assert (
+        "This run is unfinished" in text
+        and "The best architecture so far" in text
+        and "Convergence" in text
+    )
+    for name in ("study.log", "preprocessor.safetensors"):
+        (folder / name).unlink()
+    assert "No model yet" in words(write_report(folder))
+
+
+def test_a_trained_run_without_test_rows(tmp_path):
+    options = QUIET | {
+        "final_epochs": 1,
+        "test_fraction": 0,
+        "genome": DIGITS_GENOME | {"modes": 13, "photons": 2},
+    }
+    text = words(write_report(photonas.train("digits", out=tmp_path / "run", **options)))
+    assert "Not tested" in text and "It does not fit" in text
+    assert "Convergence" not in text and "photonas train digits --genome" in text
+
+
+def test_a_run_for_a_device(tmp_path_factory, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / FILE).symlink_to(analysed(tmp_path_factory).parent / FILE)
+    space = {"modes": [6], "photons": [2, 3], "shots": [100, 300]}
+    run = photonas.search(FILE, out="run", qpu="ascella", pareto=True, space=space, **TINY, **QUIET)
+    models = analyze(run, "baseline", seeds=3, **HERE)["baseline"]["models"]
+    assert models["hybrid"]["accuracies"][0] == pytest.approx(run.result["test_accuracy"])
+    page = write_report(run)
+    assert f"The ideal circuit scores {run.result['ideal_test_accuracy']:.2%}" in words(page)
+    on_front = {int(row[0]) for row in table(run.path, "pareto") if row[3] == "True"}
+    assert on_front == {trial.number for trial in front(run.study)}
+    assert [[int(row[0]), float(row[1])] for row in table(run.path, "shots")[1:]] == run.result[
+        "accuracy_by_shots"
+    ]
+    arguments = shown_command(page, "photonas train")
+    assert CliRunner().invoke(main, [*arguments, "--workers=0", "--no-report"]).exit_code == 0
+    assert photonas.load(arguments[-1]).genome == front(run.study)[0].params
+
+
+@pytest.mark.parametrize(
+    "name, damage",
+    [
+        ("run.json", lambda data: data[:50]),
+        ("result.json", lambda data: data[:50]),
+        ("result.json", lambda data: data.replace(b'"confusion"', b'"other"')),
+        ("model.safetensors", lambda data: data[:50]),
+        ("preprocessor.safetensors", lambda data: b""),
+        ("study.log", lambda data: b"not json\n" + data),
+        ("analysis/baseline.json", lambda data: data.replace(b'"interval"', b'"other"')),
+    ],
+)
+def test_a_damaged_file_is_named_and_the_old_report_stays(reported, tmp_path, name, damage):
+    folder = copy(reported, tmp_path)
+    (folder / name).write_bytes(damage((folder / name).read_bytes()))
+    assert f"{name} is damaged" in refused("report", folder)
+    assert (folder / "report.html").read_bytes() == (reported / "report.html").read_bytes()
+
+
+@pytest.mark.parametrize("command", ["report", "dashboard", "analyze"])
+def test_what_is_not_a_run_that_we_can_read(command, tmp_path):
+    assert "is not a photonas run" in refused(command, tmp_path)
+    (tmp_path / "run.json").write_text('{"format": 99}')
+    assert "Upgrade photonas" in refused(command, tmp_path)
