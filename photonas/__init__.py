@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from photonas.analysis import analyze as analyze
     from photonas.api import objective as objective
     from photonas.api import search as search
     from photonas.api import train as train
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from photonas.model.encoder import PhaseEncoder as PhaseEncoder
     from photonas.optics.circuit import Noise as Noise
     from photonas.optics.layer import PhotonicLayer as PhotonicLayer
+    from photonas.report import write_report as write_report
     from photonas.space import PAPER_SPACE as PAPER_SPACE
     from photonas.space import Gene as Gene
     from photonas.space import Genome as Genome
@@ -50,11 +52,13 @@ _HOMES = {
     "Score": "contracts",
     "SearchSpace": "space",
     "Trainer": "contracts",
+    "analyze": "analysis",
     "hookimpl": "hookspecs",
     "load": "study.run",
     "objective": "api",
     "search": "api",
     "train": "api",
+    "write_report": "report",
 }
 __all__ = list(_HOMES)
 

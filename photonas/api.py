@@ -39,7 +39,12 @@ def _run(settings: Settings, genome: Genome | None) -> Run:
         from photonas.study.run import Run
         from photonas.study.session import execute
 
-        return Run(execute(settings, genome, workers), settings.plugins)
+        run = Run(execute(settings, genome, workers), settings.plugins)
+    if settings.report:
+        from photonas.report import write_report
+
+        write_report(run)
+    return run
 
 
 def objective(data: Source, **options: Any) -> Callable[[optuna.Trial], float]:

@@ -91,6 +91,7 @@ MODELS = {
     "table": blueprint(TABLE, dense_width=20, q_bn=True, label_smoothing=0.1),
     "odd colour images": blueprint(Shape((15, 22, 3), 8, 4), pool_size=2),
     "wide and unpooled": blueprint(Shape((12, 12, 1), 8, 4), conv_channels=48, pool_size=3),
+    "three blocks": blueprint(Shape((14, 14, 1), 8, 4), conv_blocks=3),
     "channels that are not fused": blueprint(conv_channels=5),
     "odd widths": blueprint(pre_depth=2, pre_width=7, pre_bn=True, clf_width=33, **NO_DROPOUT),
     "circuit genes": blueprint(modes=6, photons=2, uploads=2, noise=Noise(hom=0.8)),

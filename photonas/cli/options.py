@@ -65,5 +65,7 @@ def summarise(run: Run) -> None:
     )
     lines["Genome"] = " ".join(f"{name}={value}" for name, value in result["genome"].items())
     lines["Run"] = str(run.path)
+    if run.folder.report.exists():
+        lines["Report"] = str(run.path / run.folder.report.name)
     for name, line in lines.items():
         click.echo(f"{name + ':':15}{line}")

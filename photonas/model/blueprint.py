@@ -55,7 +55,9 @@ class Blueprint:
         genes, sample = self.genes, self.shape.sample
         if self.shape.images:
             pixels, channels = sample[0] * sample[1], genes.conv_channels
-            front = pixels * channels * (9 * sample[2] + 30 + 9 * channels // 2)
+            front = (
+                pixels * channels * (9 * sample[2] + 30 + 4 * channels * (genes.conv_blocks - 1))
+            )
         else:
             front = sample[0] * genes.dense_width
         circuit = 0 if self.variant == "classical" else 6 * genes.circuit.multiply_adds(self.noise)

@@ -14,7 +14,7 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 Positive = Annotated[float, Field(gt=0)]
 
 GROUPS_BEYOND_THE_PAPER = {
-    "front": ("conv_channels", "pool_size", "dense_width"),
+    "front": ("conv_blocks", "conv_channels", "pool_size", "dense_width"),
     "regularisation": ("augment", "label_smoothing"),
     "quantum": ("inputs", "q_bn"),
     "circuit": ("modes", "photons", "mesh_depth", "uploads"),
@@ -47,6 +47,7 @@ class Genes(BaseModel):
     weight_decay: float = Field(ge=0)
     grad_clip: Positive | None
 
+    conv_blocks: int = Field(2, ge=1, le=5)
     conv_channels: int = Field(16, ge=1, le=256)
     pool_size: int = Field(1, ge=1)
     dense_width: Width = 64
@@ -105,9 +106,11 @@ class Genes(BaseModel):
         if self.clf_depth == 1:
             same |= {"clf_width": 1, "clf_activation": "relu", "clf_bn": False, "clf_dropout": 0.0}
         if len(sample) == 1:
-            same |= {"conv_channels": 16, "pool_size": 1, "augment": 0.0}
+            same |= {"conv_blocks": 2, "conv_channels": 16, "pool_size": 1}
         else:
-            same |= {"dense_width": 64, "pool_size": min(self.pool_size, max(sample[:2]) // 4)}
+            blocks = min(self.conv_blocks, min(sample[:2]).bit_length() - 1)
+            pool_size = min(self.pool_size, max(sample[:2]) >> blocks)
+            same |= {"dense_width": 64, "conv_blocks": blocks, "pool_size": pool_size}
         return self.model_copy(update=same)
 
     @property

@@ -1,6 +1,7 @@
 """The one definition of the model."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -20,13 +21,14 @@ class MLP(nn.Sequential):
 
 
 class ImageFeatures(nn.Module):
-    """Two convolution blocks and an average pool: (N, H, W, C) to (N, rows · columns · channels)."""
+    """Convolution blocks and an average pool: (N, H, W, C) to (N, rows · columns · channels)."""
 
-    def __init__(self, sample: tuple[int, ...], channels: int, pool_size: int) -> None:
+    def __init__(self, sample: tuple[int, ...], blocks: int, channels: int, pool_size: int) -> None:
         super().__init__()
         self.sample, self.channels = sample, channels
-        self.grid = min(pool_size, sample[0] // 4), min(pool_size, sample[1] // 4)
-        self.size = self.grid[0] * self.grid[1] * 2 * channels
+        self.grid = min(pool_size, sample[0] >> blocks), min(pool_size, sample[1] >> blocks)
+        widths = [sample[2], *(channels << block for block in range(blocks))]
+        self.size = self.grid[0] * self.grid[1] * widths[-1]
         self.blocks = nn.Sequential(
             *(
                 nn.Sequential(
@@ -35,7 +37,7 @@ class ImageFeatures(nn.Module):
                     nn.BatchNorm2d(after),
                     nn.MaxPool2d(2),
                 )
-                for before, after in ((sample[2], channels), (channels, 2 * channels))
+                for before, after in pairwise(widths)
             )
         )
 
@@ -119,7 +121,7 @@ def build(blueprint: Blueprint) -> HybridNetwork:
 def _front_end(blueprint: Blueprint, outputs: int) -> dict[str, nn.Module]:
     genes, sample = blueprint.genes, blueprint.shape.sample
     if blueprint.shape.images:
-        features = ImageFeatures(sample, genes.conv_channels, genes.pool_size)
+        features = ImageFeatures(sample, genes.conv_blocks, genes.conv_channels, genes.pool_size)
         return {"features": features, "project": MLP(nn.Linear(features.size, outputs))}
     width = genes.dense_width
     return {"project": MLP(nn.Linear(sample[0], width), nn.SiLU(), nn.Linear(width, outputs))}

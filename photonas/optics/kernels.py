@@ -29,7 +29,7 @@ from photonas.simd.vector import (
 )
 
 SHAPE = "inputs outputs modes photons uploads cell_count shifters operation_count top".split()  # noqa: SIM905
-TABLES = "sources cells groups sizes starts parents children operations".split()  # noqa: SIM905
+TABLES = "sources cells groups sizes starts parents children firsts tails operations".split()  # noqa: SIM905
 PLACES = "phases rotors slopes a g strays strays_grad sums arena slot_size".split()  # noqa: SIM905
 CALL = "left right left_grad right_grad work slots key".split()  # noqa: SIM905
 CIRCUIT = np.dtype(

@@ -12,6 +12,9 @@ distinguishable otherwise, the weights are f(0, 1, 0), where
     f(i, a, k) = f(i + 1, step(a, A[i]), k + 1) + step(f(i + 1, a, k), (1 − g) |A[i]|²)
 
 `tables.program` unrolls that into operations: INTERFERE, SQUARE and STRAY, in the order above.
+
+A step is bound by its loads. Three subsets that differ only in the last three modes lie side by
+side, and so do their parents and children, so they are taken together and share each column[j].
 """
 
 from photonas.optics.tables import (
@@ -28,8 +31,8 @@ from photonas.optics.tables import (
     TARGET,
     TARGET_GRAD,
 )
-from photonas.simd import routine
-from photonas.simd.functions import Ptr, Record
+from photonas.simd import inline, routine
+from photonas.simd.functions import Ptr, Record, Vec
 from photonas.simd.vector import (
     complex_vectors,
     conjugate,
@@ -42,16 +45,48 @@ from photonas.simd.vector import (
 MODE_MASK = (1 << MODE_BITS) - 1
 
 
+@inline
+def _pull(entry: int, column: Ptr, below: Ptr, value: Vec) -> Vec:
+    return fma(column[entry & MODE_MASK], below[entry >> MODE_BITS], value)
+
+
 @routine
 def _step(c: Record, level: int, column: Ptr, below: Ptr, above: Ptr, adds: int) -> None:
-    parents = integers(c.parents) + integers(c.starts)[level]
-    for subset in range(integers(c.sizes)[level + 1]):
-        value = above[subset] if adds else zero_like(column[0])
-        for position in range(level + 1):
-            entry = parents[position]
-            value = fma(column[entry & MODE_MASK], below[entry >> MODE_BITS], value)
-        above[subset] = value
-        parents += level + 1
+    parents, count = integers(c.parents) + integers(c.starts)[level], level + 1
+    tails, zero = integers(c.tails) + integers(c.firsts)[level + 1], zero_like(column[0])
+    s, size = 0, integers(c.sizes)[level + 1]
+    while s < size:
+        entries, v0 = parents + s * count, above[s] if adds else zero
+        if tails[s] == 0:
+            for position in range(count):
+                v0 = _pull(entries[position], column, below, v0)
+            above[s] = v0
+            s += 1
+            continue
+        v1, v2 = (above[s + 1], above[s + 2]) if adds else (zero, zero)
+        for position in range(count - tails[s]):
+            factor, parent = (
+                column[entries[position] & MODE_MASK],
+                below + (entries[position] >> MODE_BITS),
+            )
+            v0, v1, v2 = (
+                fma(factor, parent[0], v0),
+                fma(factor, parent[1], v1),
+                fma(factor, parent[2], v2),
+            )
+        for position in range(count - tails[s], count):
+            v0 = _pull(entries[position], column, below, v0)
+            v1 = _pull(entries[position + count], column, below, v1)
+            v2 = _pull(entries[position + 2 * count], column, below, v2)
+        above[s], above[s + 1], above[s + 2] = v0, v1, v2
+        s += 3
+
+
+@inline
+def _push(entry: int, column: Ptr, column_grad: Ptr, above_grad: Ptr, value: Vec, grad: Vec) -> Vec:
+    mode, child = entry & MODE_MASK, above_grad[entry >> MODE_BITS]
+    column_grad[mode] = fma(value, child, column_grad[mode])
+    return fma(conjugate(column[mode]), child, grad)
 
 
 @routine
@@ -67,16 +102,33 @@ def _step_back(
 ) -> None:
     """One sweep gives both gradients. `below_grad` may be `below` itself."""
     children, count = integers(c.children) + integers(c.starts)[level], c.modes - level
-    for subset in range(integers(c.sizes)[level]):
-        value = conjugate(below[subset])
-        grad = below_grad[subset] if adds else zero_like(value)
-        for position in range(count):
-            entry = children[position]
-            mode, child = entry & MODE_MASK, above_grad[entry >> MODE_BITS]
-            grad = fma(conjugate(column[mode]), child, grad)
-            column_grad[mode] = fma(value, child, column_grad[mode])
-        below_grad[subset] = grad
-        children += count
+    tails, zero = integers(c.tails) + integers(c.firsts)[level], zero_like(column[0])
+    s, size = 0, integers(c.sizes)[level]
+    while s < size:
+        entries, v0, g0 = children + s * count, conjugate(below[s]), below_grad[s] if adds else zero
+        if tails[s] == 0:
+            for position in range(count):
+                g0 = _push(entries[position], column, column_grad, above_grad, v0, g0)
+            below_grad[s] = g0
+            s += 1
+            continue
+        v1, v2 = conjugate(below[s + 1]), conjugate(below[s + 2])
+        g1, g2 = (below_grad[s + 1], below_grad[s + 2]) if adds else (zero, zero)
+        shared = count - 3 + tails[s]
+        for position in range(shared):
+            mode, child = (
+                entries[position] & MODE_MASK,
+                above_grad + (entries[position] >> MODE_BITS),
+            )
+            factor, c0, c1, c2 = conjugate(column[mode]), child[0], child[1], child[2]
+            g0, g1, g2 = fma(factor, c0, g0), fma(factor, c1, g1), fma(factor, c2, g2)
+            column_grad[mode] += fma(v2, c2, fma(v1, c1, v0 * c0))
+        for position in range(shared, count):
+            g0 = _push(entries[position], column, column_grad, above_grad, v0, g0)
+            g1 = _push(entries[position + count], column, column_grad, above_grad, v1, g1)
+            g2 = _push(entries[position + 2 * count], column, column_grad, above_grad, v2, g2)
+        below_grad[s], below_grad[s + 1], below_grad[s + 2] = g0, g1, g2
+        s += 3
 
 
 @routine

@@ -23,13 +23,16 @@ class Subsets:
     """Level k lists the k-subsets of the modes, in `itertools.combinations` order.
 
     Between levels k and k + 1, from `starts[k]` on, `parents` has k + 1 entries for each larger
-    subset, and `children` has modes − k entries for each smaller one.
+    subset, and `children` has modes − k entries for each smaller one, by rising mode.
+    From `firsts[k]` on, `tails` has how many of the last three modes a subset holds, or 0 for all.
     """
 
     sizes: NDArray[np.int32]
     starts: NDArray[np.int32]
     parents: NDArray[np.int32]
     children: NDArray[np.int32]
+    firsts: NDArray[np.int32]
+    tails: NDArray[np.int32]
 
 
 @lru_cache(maxsize=16)
@@ -40,6 +43,7 @@ def subsets(modes: int, photons: int) -> Subsets:
     # With mode 0 as the highest bit, the masks of a level descend.
     bits = 1 << np.arange(modes - 1, -1, -1)
     below = np.zeros(1, np.int64)
+    tails = [np.zeros(1, np.uint8)]
     for k in range(photons):
         above = -np.sort(np.concatenate([-(below[below & (2 * b - 1) == 0] | b) for b in bits]))
         down = parents[starts[k] : starts[k + 1]].reshape(len(above), -1)
@@ -51,7 +55,9 @@ def subsets(modes: int, photons: int) -> Subsets:
             down[large, earlier] = small << MODE_BITS | mode
             up[small, mode - earlier] = large << MODE_BITS | mode
         below = above
-    return Subsets(np.array(sizes, np.int32), starts.astype(np.int32), parents, children)
+        tails.append(np.bitwise_count(above & 7) % 3 * (modes >= 3))
+    tables = sizes, starts, parents, children, np.cumsum([0, *sizes]), np.concatenate(tails)
+    return Subsets(*(np.asarray(table, np.int32) for table in tables))
 
 
 @dataclass(frozen=True)

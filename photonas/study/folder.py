@@ -35,6 +35,7 @@ class RunFolder:
         self.preprocessor = path / "preprocessor.safetensors"
         self.model = path / "model.safetensors"
         self.result = path / "result.json"
+        self.report = path / "report.html"
         self.front = path / "front"
         self.work = path / ".work"
         """Shared samples and checkpoints. It is removed when the work is done."""

@@ -33,7 +33,7 @@ class Plan:
 
     Attributes:
         fixed: The values of the genes that a genome leaves out.
-        components: The principal components that a network takes, and its default number of phases.
+        components: The paper's d: the principal components, and by default the phases.
         initial: Genomes for the first slots. They are finalists too, if there are any.
         finalist_epochs: Each finalist is trained for each of these lengths.
         choose_epochs: The winner's best length replaces `final_epochs`.

@@ -36,7 +36,7 @@ START = {
     "pre_activation": "silu",
     "pre_bn": False,
     "pre_dropout": 0.0,
-    "phase_activation": "tanh",
+    "phase_activation": "sigmoid",
     "phase_scale_init": 0.5,
     "phase_bias": True,
     "q_output_size": 64,
@@ -77,8 +77,8 @@ def default(splits: Splits, encoders: Sequence[str]) -> Plan:
     )
     plan = Plan(
         space=space,
-        fixed={},
-        components=inputs,
+        fixed={"pool_size": 4},
+        components=paper(rows).components,
         population=16,
         generations=6,
         proxy="rungs",
@@ -99,11 +99,14 @@ def _epochs(total_rows: int, rows: int, least: int, most: int) -> int:
 
 def _for_tables(plan: Plan, rows: int) -> Plan:
     """A table is easily overfitted, so the finalists also try how long to train."""
+    genes = {"dense_width": [32, 64, 128, 256], "augment": [0.0, 0.5, 1.0, 2.0, 3.0]}
     longest = _epochs(1_000_000, rows, 10, 160)
     return replace(
         plan,
-        space=changed_space(plan.space, {"dense_width": [32, 64, 128, 256]}),
-        initial=[plan.initial[0] | {"dense_width": 128}],
+        space=changed_space(plan.space, genes),
+        initial=[
+            plan.initial[0] | {"dense_width": 64, "augment": noise} for noise in (0.0, 1.0, 2.0)
+        ],
         final_epochs=longest,
         finalist_rows=100_000,
         finalist_epochs=[max(longest // 16, 2), longest // 4, longest],
@@ -112,10 +115,11 @@ def _for_tables(plan: Plan, rows: int) -> Plan:
 
 
 def _for_images(plan: Plan, splits: Splits) -> Plan:
-    rows, side = len(splits.y), max(splits.X.shape[1:3]) // 4
+    rows, side = len(splits.y), min(splits.X.shape[1:3])
     genes: dict[str, list[Any]] = {
+        "conv_blocks": [2, 3] if side >= 16 else [2],
         "conv_channels": [16, 32],
-        "pool_size": sorted({min(side, 4), min(side, 8)}),
+        "pool_size": sorted({2, max(min(side // 4, 4), 2)}),
         "augment": [0.0, 1.0],
         "label_smoothing": [0.1],
     }

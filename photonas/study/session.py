@@ -78,9 +78,11 @@ def execute(settings: Settings, genome: Genome | None, workers: Workers) -> Path
                 folder.clean()
                 return folder.path
             folder.result.unlink(missing_ok=True)
+            folder.report.unlink(missing_ok=True)
             files.write_json(folder.manifest, manifest)
             with open_experiment(recipe, splits, folder, workers) as experiment:
                 del splits
+                ready = time.perf_counter()
                 if genome is None:
                     winner, study = find_winner(experiment, recorder, folder.work, progress)
                     if settings.qpu:
@@ -90,7 +92,9 @@ def execute(settings: Settings, genome: Genome | None, workers: Workers) -> Path
                 result = train_in_full(experiment, winner, folder, progress)
                 recorder.wait()
                 timing = {
-                    "total": time.perf_counter() - started,
+                    "start": ready - started,
+                    "coordination": time.perf_counter() - ready - experiment.service.waited,
+                    "storage": recorder.seconds,
                     "training": experiment.service.waited,
                 }
                 files.write_json(folder.result, result | {"seconds": timing})

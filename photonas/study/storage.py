@@ -7,6 +7,7 @@ running trial behind, and trial n is always slot n mod P of generation n div P.
 from __future__ import annotations
 
 import copy
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -101,6 +102,8 @@ class Recorder:
         self._journal, self._database = journal, database
         self._thread = ThreadPoolExecutor(1)
         self._pending: Future | None = None
+        self.seconds = 0.0
+        """The processor time that writing has taken."""
         self.trials = journal.get_trials(deepcopy=False)
         # After a kill, or a journal cut short, either may be ahead of the other.
         self._copied = len(database.get_trials(deepcopy=False)) if database else 0
@@ -127,6 +130,7 @@ class Recorder:
             self._journal.add_trial(trial)
             self.trials.append(trial)
         then()
+        self.seconds = time.thread_time()
         if self._database is None:
             return
         try:

@@ -1,6 +1,7 @@
 """Where tasks run: in worker processes, or in this one."""
 
 import gc
+import math
 import os
 import signal
 import threading
@@ -107,6 +108,8 @@ def _begin(coordinator: int, announce: bool) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # loky would take the mapped samples for a leak, and restart the worker.
+    loky.process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
     threading.Thread(target=leave_with_coordinator, daemon=True).start()
     # Imports make millions of objects and no garbage. Collections would only walk them.
     gc.disable()

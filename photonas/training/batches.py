@@ -15,6 +15,8 @@ GATHERED_NUMBERS = 2**17
 
 # At strength 1: the largest rotation in radians, change of scale, and shift as a share of the side.
 ROTATION, ZOOM, SHIFT = math.radians(10), 0.1, 0.07
+JITTER = 0.3
+"""At strength 1: the noise on a table's features, in their standard deviations."""
 
 
 def count(rows: int, size: int) -> int:
@@ -30,10 +32,14 @@ def epoch(
     span = size * max(GATHERED_NUMBERS // (size * math.prod(rows.samples.shape.sample)), 1)
     for start in range(0, len(order), span):
         part = rows[order[start : start + span]]
-        samples, labels = torch.from_numpy(part.X), part.y
-        if augment:
+        samples, components = torch.from_numpy(part.X), torch.from_numpy(part.components)
+        labels = part.y
+        if augment and rows.samples.shape.images:
             samples = warp(samples, augment, rng)
-        pairs = zip(samples.split(size), torch.from_numpy(part.components).split(size), strict=True)
+        elif augment:
+            for values in (samples.numpy(), components.numpy()):
+                values += JITTER * augment * rng.standard_normal(values.shape, np.float32)
+        pairs = zip(samples.split(size), components.split(size), strict=True)
         for position, pair in enumerate(pairs):
             yield *pair, labels[position * size : (position + 1) * size]
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -95,7 +96,7 @@ class Stack:
         step_kernels.cross_entropy(
             values, labels, class_weights, self._smoothing, grad.numpy(), losses
         )
-        logits.backward(grad)
+        _Loss.apply(logits, grad).backward()
 
     def update(self, rates: NDArray, step: int) -> None:
         """One step of Adam. `rates` is (candidates, 2): the learning rate and β₁."""
@@ -110,6 +111,19 @@ class Stack:
         return logits, circuit.survival if isinstance(circuit, Circuits) else np.ones(
             shape, np.float32
         )
+
+
+class _Loss(torch.autograd.Function):
+    """Hands autograd a gradient that is known already. `logits.backward(grad)` would import sympy."""
+
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor, grad: Tensor) -> Tensor:
+        ctx.grad = grad
+        return torch.empty(())
+
+    @staticmethod
+    def backward(ctx: Any, _: Tensor) -> tuple[Tensor, None]:
+        return ctx.grad, None
 
 
 def _in_float32(module: nn.Module) -> Stage:

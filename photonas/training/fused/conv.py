@@ -26,11 +26,12 @@ class Convolutions(Piece):
         self._common: dict[tuple[int, ...], dict[str, int]] = {}
         blocks = []
         for member, module in enumerate(modules):
-            first = self._block(module.blocks[0], rows, columns) | images | {"first": True}
-            second = self._block(module.blocks[1], rows // 2, columns // 2)
-            second |= {"x": first["y"], "x_grad": first["y_grad"]}
-            second["grid_rows"], second["grid_columns"] = module.grid
-            blocks += [first | {"member": member}, second | {"member": member}]
+            source = images | {"first": True}
+            for level, layers in enumerate(module.blocks):
+                block = self._block(layers, rows >> level, columns >> level)
+                blocks.append(block | source | {"member": member})
+                source = {"x": block["y"], "x_grad": block["y_grad"]}
+            blocks[-1]["grid_rows"], blocks[-1]["grid_columns"] = module.grid
         self._blocks = records(kernels.BLOCK, blocks)
 
     def _block(self, block: Any, height: int, width: int) -> dict[str, int]:
