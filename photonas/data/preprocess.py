@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from photonas import files
+from photonas.data.columns import Columns, Encoded
+from photonas.data.intake import Intake
 from photonas.data.samples import Samples
-from photonas.data.tables import Columns
+from photonas.data.tables import as_table
 from photonas.errors import InputError
 from photonas.model.blueprint import Shape
 
@@ -29,13 +31,20 @@ class Preprocessor:
     with the standardising of each pixel that precedes it.
     """
 
-    sample: tuple[int, ...]
+    intake: Intake
     classes: list[Any]
-    columns: Columns | None
     shift: NDArray[np.float64]
     scale: NDArray[np.float64]
     projection: NDArray[np.float32]
     offset: NDArray[np.float32]
+
+    @property
+    def sample(self) -> tuple[int, ...]:
+        return self.intake.sample
+
+    @property
+    def columns(self) -> Columns | None:
+        return self.intake.columns
 
     @property
     def shape(self) -> Shape:
@@ -46,14 +55,17 @@ class Preprocessor:
         from sklearn.decomposition import PCA
         from sklearn.preprocessing import StandardScaler
 
-        columns = Columns.fit(X) if X.ndim == 2 else None
-        raw = columns.encode(X) if columns else X.reshape(*X.shape[:3], -1)
-        sample, flat = raw.shape[1:], raw.reshape(len(raw), -1)
+        if X.ndim == 2 and not isinstance(X, Encoded):
+            X = Encoded.fit(as_table(X, "X"))
+        intake = Intake.of(X)
+        sample, flat = intake.sample, np.asarray(X).reshape(len(X), -1)
         scaler = StandardScaler()
         for chunk in _chunks(flat):
             scaler.partial_fit(flat[chunk].astype(np.float64))
         mean, spread = scaler.mean_, scaler.scale_
-        if columns:
+        if intake.columns:
+            # Scaled to a variance of 1, a rare category would outweigh every other feature.
+            spread[intake.columns.indicators] = 0.5
             shift, scale = mean, spread
         else:
             pixels = mean.reshape(-1, sample[-1])
@@ -64,35 +76,35 @@ class Preprocessor:
             pca = PCA(min(components, *flat.shape), copy=False, random_state=0)
             axes = pca.fit(_standardise(flat, mean, spread)).components_.T / spread[:, None]
             shifts, scales = (np.broadcast_to(v, sample).ravel() for v in (shift, scale))
-            linear = (axes * scales[:, None]).astype(np.float32), ((shifts - mean) @ axes).astype(np.float32)
-        return cls(sample, classes, columns, shift, scale, *linear)
+            linear = (
+                (axes * scales[:, None]).astype(np.float32),
+                ((shifts - mean) @ axes).astype(np.float32),
+            )
+        return cls(intake, classes, shift, scale, *linear)
 
     def transform(self, X: Any, y: NDArray | None = None, name: str = "new") -> Samples:
         """Raw samples, and their classes' numbers if they have any, ready for a network."""
-        raw = self.columns.encode(X) if self.columns else self._images(np.asarray(X))
+        raw = self.intake.read(X)
         samples = _standardise(raw, self.shift, self.scale)
-        with threadpool_limits(1):
+        with threadpool_limits(1), np.errstate(invalid="ignore", over="ignore"):
             components = samples.reshape(-1, len(self.projection)) @ self.projection + self.offset
         if len(faulty := np.flatnonzero(~np.isfinite(components).all(1))):
-            raise InputError(f"Sample {faulty[0] + 1} holds a value that is NaN, infinite or far too large.")
-        return Samples(name, self.shape, samples, components, np.zeros(len(raw), np.int64) if y is None else y)
-
-    def _images(self, X: NDArray) -> NDArray:
-        accepted = {self.sample, (math.prod(self.sample),)} | ({self.sample[:2]} if self.sample[2] == 1 else set())
-        if X.shape[1:] not in accepted:
-            raise InputError(f"The model takes images of shape (N, {', '.join(map(str, self.sample))}), not {X.shape}.")
-        return X.reshape(len(X), *self.sample)
+            raise InputError(f"Sample {faulty[0] + 1} holds a value that is far too large.")
+        return Samples(
+            name, self.shape, samples, components, np.zeros(len(raw), np.int64) if y is None else y
+        )
 
     def save(self, path: Path) -> None:
-        columns = asdict(self.columns) if self.columns else None
-        notes = {"sample": self.sample, "classes": self.classes, "columns": columns}
+        notes = {"intake": asdict(self.intake), "classes": self.classes}
         files.write_arrays(path, {name: getattr(self, name) for name in ARRAYS}, notes)
 
     @classmethod
     def load(cls, path: Path) -> Preprocessor:
         arrays, notes = files.read_arrays(path)
-        columns = Columns(**notes["columns"]) if notes["columns"] else None
-        return cls(tuple(notes["sample"]), notes["classes"], columns, **arrays)
+        try:
+            return cls(Intake.from_json(notes["intake"]), notes["classes"], **arrays)
+        except (KeyError, TypeError) as error:
+            raise files.unreadable(path, repr(error)) from error
 
 
 def _chunks(rows: NDArray) -> list[slice]:

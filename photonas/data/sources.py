@@ -1,23 +1,64 @@
-"""From what the user typed as DATA to a dataset."""
+"""From what the user typed as DATA to a dataset.
 
+A dataset plugin named as a suffix, such as ".csv", is `read(path)` for such files, and "/" is for
+folders. It returns a `Dataset`, or a table as one DataFrame or an iterable of them.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
+from photonas import files
 from photonas.contracts import Dataset
-from photonas.errors import InputError
+from photonas.data import images, limits
+from photonas.data.tables import UNNAMED, Table, is_frame, join, read_pieces
+from photonas.errors import InputError, unknown
 from photonas.registry import Registry
 
 Source = str | Path | Dataset
 
 
+@dataclass(frozen=True, eq=False)
+class Loaded(Dataset):
+    """
+    Attributes:
+        target, label: What messages call a table's label column, and its place.
+        written: The labels are cells or names of folders.
+        notes: What was left out.
+        test: The user's own test set.
+    """
+
+    name: str = "data"
+    target: str = ""
+    label: int | None = None
+    written: bool = False
+    notes: tuple[str, ...] = ()
+    test: Loaded | None = None
+
+
 def source_name(source: Source) -> str:
-    return "data" if isinstance(source, Dataset) else str(source)
+    return str(source) if isinstance(source, str | os.PathLike) else "data"
 
 
 def locate(source: Source, registry: Registry) -> str | None:
     """What a run stores to find the data again. Data that was given in memory has no such name."""
-    if isinstance(source, Dataset):
+    if not isinstance(source, str | os.PathLike):
         return None
-    return str(source) if str(source) in registry.entries["dataset"] else str(Path(source).resolve())
+    path = path_of(source, registry)
+    return str(path.resolve() if path else source)
+
+
+def path_of(source: Source, registry: Registry) -> Path | None:
+    """None for a dataset's name, which comes before a file's, and for data in memory."""
+    if not isinstance(source, str | os.PathLike):
+        return None
+    named = isinstance(source, str) and source in _names(registry)
+    return None if named else Path(source).expanduser()
 
 
 def load(
@@ -27,8 +68,154 @@ def load(
     target: str | None = None,
     test: Source | None = None,
     data_dir: Path | None = None,
-) -> Dataset:
-    dataset = source if isinstance(source, Dataset) else registry.get("dataset", str(source))(data_dir)
-    if not isinstance(dataset, Dataset):
-        raise InputError(f"The dataset plugin {source!r} did not return a photonas.Dataset.")
-    return dataset
+) -> Loaded:
+    if test is not None and locate(test, registry) == (locate(source, registry) or ""):
+        raise InputError(f"{test} cannot be both the training data and the test set.")
+    data = _whole(source, registry, data_dir)
+    if isinstance(data, Table):
+        data = _labelled(data, _target(data, target))
+    elif target is not None:
+        raise InputError(
+            f"{data.name} is not a table, so it has no column {target!r} for --target."
+        )
+    if test is None:
+        return data
+    own = _whole(test, registry, data_dir)
+    if isinstance(own, Table):
+        own = _labelled(own, _test_target(own, data))
+    elif own.X_test is not None:
+        own = replace(own, X=own.X_test, y=own.y_test)
+    return replace(data, test=own)
+
+
+def read(
+    source: Source, registry: Registry, data_dir: Path | None = None
+) -> Loaded | Iterator[Table]:
+    """A dataset, or a table in pieces."""
+    name, path = source_name(source), path_of(source, registry)
+    found: Any = source
+    if path:
+        try:
+            found = _reader(source, path, registry)(path)
+        except OSError as error:
+            raise files.unreadable(path, error) from error
+    elif isinstance(source, str):
+        found = registry.get("dataset", source)(data_dir)
+        if not isinstance(found, Dataset):
+            raise InputError(f"The dataset plugin {source!r} did not return a photonas.Dataset.")
+    elif not (isinstance(source, Dataset) or is_frame(source)):
+        raise InputError(
+            "The data is a dataset's name, a path, a DataFrame or photonas.Dataset(X, y), "
+            f"not a {type(source).__name__}."
+        )
+    if not isinstance(found, Dataset):
+        return _pieces([found] if is_frame(found) else found, name)
+    data = Loaded(found.X, found.y, found.X_test, found.y_test, name)
+    return _without_strays(data) if path and path.is_dir() else data
+
+
+def _names(registry: Registry) -> list[str]:
+    return sorted(name for name in registry.entries["dataset"] if name[:1] not in "./")
+
+
+def _reader(source: Source, path: Path, registry: Registry) -> Any:
+    readers = registry.entries["dataset"]
+    if not path.exists():
+        if re.fullmatch(r"[\w-]*", str(source)):
+            error = unknown("dataset", source, _names(registry))
+            raise InputError(f"{error} There is no file or folder of that name either.")
+        raise InputError(f"{path} does not exist.")
+    if path.is_dir():
+        return readers["/"].value
+    for suffix in ("".join(path.suffixes[-2:]).lower(), path.suffix.lower()):
+        if suffix in readers:
+            if not path.stat().st_size:
+                raise InputError(f"{path} is empty.")
+            return readers[suffix].value
+    known = ", ".join(name for name in readers if name.startswith("."))
+    raise InputError(f"{path} is not a folder of images, or a file that ends in {known}.")
+
+
+def _pieces(frames: Any, name: str) -> Iterator[Table]:
+    rows = 0
+    try:
+        for table in read_pieces(frames, name):
+            rows += len(table)
+            if len(table):
+                yield table
+    except OSError as error:
+        raise files.unreadable(Path(name), error) from error
+    if not rows:
+        raise InputError(f"{name} is empty: it has no rows of data.")
+
+
+def _without_strays(data: Loaded) -> Loaded:
+    if not images.are_files(data.X):
+        return data
+    kept = [i for i, path in enumerate(data.X) if images.is_image(path)]
+    if not kept:
+        raise InputError(f"{data.name} holds no images.")
+    strays = len(data.X) - len(kept)
+    return replace(
+        data,
+        X=[data.X[i] for i in kept],
+        y=[data.y[i] for i in kept],
+        written=True,
+        notes=(f"{counted(strays, 'file')} of other kinds than images",) if strays else (),
+    )
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"
+
+
+def _whole(source: Source, registry: Registry, data_dir: Path | None) -> Loaded | Table:
+    path = path_of(source, registry)
+    if path and path.is_file():
+        limits.check(str(path), path.stat().st_size, limits.FILE_BYTES, "bytes")
+    found = read(source, registry, data_dir)
+    return found if isinstance(found, Loaded) else join(found)
+
+
+def _target(table: Table, name: str | None) -> int:
+    if name is None:
+        places = range(len(table.columns))
+        return max((i for i in places if not UNNAMED.fullmatch(table.name(i))), default=0)
+    if (place := table.find(name)) is not None:
+        return place
+    if not table.names:
+        raise InputError(
+            f"{table.source} has no header, so it has no column {name!r}. "
+            f"Give --target as a number from 1 to {len(table.columns)}."
+        )
+    raise InputError(f"{table.source}: {unknown('target column', name, table.names[:100])}")
+
+
+def _test_target(table: Table, data: Loaded) -> int:
+    if data.label is None:
+        return _target(table, None)
+    if table.names and data.X.names:
+        return _target(table, data.target)
+    if len(table.columns) != len(data.X.columns) + 1:
+        raise InputError(
+            f"{table.source} has {len(table.columns)} columns, and {data.name} has "
+            f"{len(data.X.columns) + 1}. Without a header, they must be the same."
+        )
+    return data.label
+
+
+def _labelled(table: Table, place: int) -> Loaded:
+    if len(table.columns) == 1:
+        raise InputError(
+            f"{table.source} has one column, and needs a feature and a label. "
+            "Columns are separated by commas, semicolons, tabs or bars."
+        )
+    return Loaded(
+        table.without(place),
+        table.columns[place],
+        name=table.source,
+        target=table.name(place),
+        label=place,
+        written=True,
+        notes=table.notes,
+    )

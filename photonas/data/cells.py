@@ -1,0 +1,214 @@
+"""Numbers, dates and categories, from columns of text as people write them."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Text = Any
+"""An Arrow array of strings, with "" for an empty cell."""
+
+MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "?", "-", "--", ".")
+BOOLEANS = ("false", "true")
+DATE_ORDERS = ("day first", "month first")
+
+_EXPONENT = r"([eE][-+]?\d+)?"
+_PLAIN = rf"[-+]?((\d+\.?\d*|\.\d+){_EXPONENT}|(?i:inf|infinity))"
+_WRITTEN = {
+    ".": rf"{_PLAIN}|[-+]?[1-9]\d{{0,2}}([, ']\d{{3}})+(\.\d*)?",
+    ",": rf"[-+]?((\d+|[1-9]\d{{0,2}}([. ']\d{{3}})+)(,\d*)?|,\d+){_EXPONENT}",
+}
+_EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+"""1,234 is about one in Paris and over a thousand in London."""
+_UNIT = re.compile(r"(?P<before>[$€£¥]?) ?[-+]?\d[\d., ]*?(?P<after>[$€£¥%°]?| ?[^\W\d]{0,4}|"
+                   r" ?°?[^\W\d]{0,4}(/\w{1,3})?| [$€£¥%])")  # fmt: skip
+_TIME = r"([ T]\d{1,2}:\d\d.*)?"
+_YEAR_FIRST = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?{_TIME}"
+_YEAR_LAST = rf"\d\d?[-/.]\d\d?[-/.](\d{{4}}|\d\d){_TIME}"
+_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_MONTH_NAMED = rf"(\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?,? )(\d{{4}}|\d\d){_TIME}"
+SAMPLE = 2000
+
+
+class BadCell(Exception):
+    def __init__(self, row: int, reason: str) -> None:
+        self.row, self.reason = int(row), reason
+
+
+def as_text(column: Any) -> Text:
+    """Any column, without the differences that a reader cannot see."""
+    series = pd.Series(column, copy=False)
+    if series.dtype.kind == "f":
+        text = pa.array(series).cast(pa.large_string())  # 12.0 as "12"
+    else:
+        text = pa.array(series.astype("string[pyarrow]"), pa.large_string())
+    text = (text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text).fill_null("")
+    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        # Once for each value. Python's own NFKC, since Arrow's leaves accents apart.
+        coded = text.dictionary_encode()
+        tidy = pd.Series(coded.dictionary.to_pylist(), dtype=object).str.normalize("NFKC")
+        text = pa.array(tidy, pa.large_string()).take(coded.indices)
+    return pc.utf8_trim(text, " \t\r\n\0\ufeff\u200b")
+
+
+def _matches(text: Text, pattern: str) -> NDArray[np.bool_]:
+    return pc.match_substring_regex(text, f"^({pattern})$").to_numpy(zero_copy_only=False)
+
+
+def _among(text: Text, words: Iterable[str]) -> NDArray[np.bool_]:
+    found = pc.is_in(pc.ascii_lower(text), pa.array(words, text.type))
+    return found.to_numpy(zero_copy_only=False)
+
+
+def _numeric(text: Text) -> NDArray[np.bool_]:
+    return _matches(text, "|".join(_WRITTEN.values()))
+
+
+def _signed(text: Text) -> Text:
+    """−5, (5) and 5- as -5."""
+    text = pc.replace_substring(text, "−", "-")
+    return pc.replace_substring_regex(text, r"^\(([\d.,' ]+)\)$|^([\d.,' ]+)-$", r"-\1\2")
+
+
+def decimal_marks(text: Text) -> set[str]:
+    """The marks that some cells leave no doubt about."""
+    certain = ~_matches(text, _EITHER)
+    point, comma = (_matches(text, pattern) for pattern in _WRITTEN.values())
+    signs = {".": point & ~comma & ~_matches(text, "[^.,]*"), ",": comma & ~point}
+    return {mark for mark, cells in signs.items() if (cells & certain).any()}
+
+
+def table_mark(columns: list[Text]) -> str:
+    """The decimal mark of a table's columns of numbers, or "" if they have both or neither."""
+    if not columns:
+        return ""
+    rows = min(max(200_000 // len(columns), 1), len(columns[0]), SAMPLE)
+    top = pa.concat_arrays([column[:rows] for column in columns])
+    known = (_numeric(top) | _among(top, MISSING)).reshape(len(columns), rows)
+    marks = decimal_marks(top.filter(np.repeat(known.all(1), rows)))
+    return marks.pop() if len(marks) == 1 else ""
+
+
+def numbers(text: Text, mark: str = "", unit: str = "") -> NDArray[np.float64]:
+    """NaN where a cell is missing. `mark` decides a column that does not show its decimal mark."""
+    if mark != ",":
+        try:
+            filled = pc.if_else(pc.equal(text, ""), None, text)
+            return filled.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        except pa.ArrowInvalid:
+            pass
+    present = ~_among(text, MISSING)
+    if _among(text, BOOLEANS)[present].all():
+        return np.where(present, _among(text, ["true"]), np.nan)
+    if unit:
+        text = pc.utf8_trim_whitespace(pc.replace_substring(text, unit, ""))
+    if not _numeric(text)[present].all():
+        text = _signed(text)
+        if len(stray := np.flatnonzero(present & ~_numeric(text))):
+            raise BadCell(
+                stray[0], "is not a number, though the column holds numbers. Mend it or empty it"
+            )
+    point, comma = (_matches(text, pattern) for pattern in _WRITTEN.values())
+    comma = comma & ~point
+    if (either := _matches(text, _EITHER)).any():
+        own = decimal_marks(text)
+        mark = own.pop() if len(own) == 1 else "" if own else mark
+        if not mark and len(open_ := np.flatnonzero(either & _matches(text, ".*,.*"))):
+            raise BadCell(
+                open_[0],
+                "may have a decimal comma or a thousands comma. Save it with a decimal point and "
+                "no thousands mark",
+            )
+        comma = np.where(either, mark == ",", comma)
+    if comma.any():
+        swapped = pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
+        text = pc.if_else(comma, swapped, text)
+    for separator in ", '":
+        text = pc.replace_substring(text, separator, "")
+    return pc.if_else(present, text, None).cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def days(times: Any) -> NDArray[np.float64]:
+    """Since 1970. A time without a zone is taken as UTC, wherever this runs."""
+    utc = pd.DatetimeIndex(pd.to_datetime(times, utc=True)).tz_localize(None).to_numpy()
+    return (utc - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
+
+
+def date_order(text: Text) -> str:
+    """Which of day and month comes first, or "" if no cell shows it."""
+    short = text.filter(_matches(text, _YEAR_LAST))
+    large = r"(1[3-9]|[23]\d)\D.*"
+    shown = [_matches(short, start + large).any() for start in ("", r"\d+\D")]
+    return DATE_ORDERS[shown.index(True)] if sum(shown) == 1 else ""
+
+
+def dates(text: Text, order: str = "") -> NDArray[np.float64]:
+    """`order` decides a column that does not show whether day or month comes first."""
+    coded = text.dictionary_encode()
+    found, codes = coded.dictionary, coded.indices.to_numpy()
+    order, result = date_order(found) or order, np.full(len(found), np.nan)
+    for pattern in (_YEAR_FIRST, _YEAR_LAST, _MONTH_NAMED):
+        if not (chosen := _matches(found, pattern)).any():
+            continue
+        if pattern is _YEAR_LAST and not order:
+            reason = "may have the day or the month first. Write dates as 2024-01-31"
+            raise BadCell(chosen[codes].argmax(), reason)
+        times = pd.to_datetime(
+            found.filter(chosen).to_pylist(),
+            format="ISO8601" if pattern is _YEAR_FIRST else "mixed",
+            dayfirst=pattern is _YEAR_LAST and order == DATE_ORDERS[0],
+            errors="coerce",
+            utc=True,
+        )
+        result[chosen] = days(times)
+    if (stray := np.isnan(result) & ~_among(found, MISSING)).any():
+        reason = "is not a date, though the column holds dates. Write it as 2024-01-31"
+        raise BadCell(stray[codes].argmax(), reason)
+    return result[codes]
+
+
+def categories(text: Text) -> tuple[list[str], NDArray]:
+    """The distinct values, sorted, with "" for all missing ones; and each cell's place in them."""
+    coded = text.dictionary_encode()
+    found = coded.dictionary
+    found = pc.if_else(_among(found, BOOLEANS), pc.ascii_lower(found), found)
+    found = pc.if_else(_among(found, MISSING), "", found)
+    distinct = found.unique().sort()
+    return distinct.to_pylist(), pc.index_in(found, distinct).take(coded.indices).to_numpy()
+
+
+def kind(text: Text, most_codes: int) -> tuple[str, str]:
+    """ "number", "date" or "text", and the unit or the order of dates.
+
+    A column that is mostly numbers is one of numbers, so that reading it names the other cells.
+    """
+    sample = text[:: max(len(text) // SAMPLE, 1)]
+    if _among(sample, MISSING).mean() > 0.5:
+        sample = text
+    counted = pc.value_counts(sample.filter(~_among(sample, MISSING)))
+    found, counts = counted.field("values"), counted.field("counts").to_numpy()
+
+    def mostly(cells: NDArray) -> bool:
+        return cells.sum() > len(cells) / 2 or counts[cells].sum() > counts.sum() / 2
+
+    numeric = _numeric(_signed(found))
+    if len(found) <= most_codes and _matches(found, r"0\d+").sum() > numeric.sum() / 2:
+        return "text", ""  # codes such as 007
+    if mostly(numeric) or _among(found, BOOLEANS).all():
+        return "number", ""
+    if mostly(_matches(found, f"{_YEAR_FIRST}|{_YEAR_LAST}|{_MONTH_NAMED}")):
+        return "date", date_order(text.unique())
+    shapes = [_UNIT.fullmatch(cell) for cell in found[:SAMPLE].to_pylist()]
+    units = Counter((shape["before"] or shape["after"]).strip() for shape in shapes if shape)
+    for unit, count in units.most_common(1):
+        if count > max(len(shapes) / 2, 5):
+            return "number", unit
+    return "text", ""

@@ -1,0 +1,189 @@
+"""One library call for each format."""
+
+from __future__ import annotations
+
+import csv
+import gzip
+import os
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from photonas import Dataset, InputError
+
+DELIMITERS = "\t;,|"
+"""In order of preference: where commas and semicolons both fit, the commas are decimal."""
+PIECE_CELLS = 500_000
+LONGEST_LINE = 2**22
+WORKBOOK_BYTES, NPZ_BYTES = 10**9, 4 * 10**9
+"""Unpacked. These formats are read whole."""
+NPZ_KEYS = (("x", "x_train"), ("y", "y_train"), ("x_test",), ("y_test",))
+SPLIT_FOLDERS = {"train", "training", "test", "testing", "val", "valid", "validation"}
+
+
+def delimited(path: Path) -> Iterator[Any]:
+    from photonas_builtin.files.grid import frames
+
+    return frames(_records(path), str(path), PIECE_CELLS)
+
+
+def _records(path: Path) -> Iterator[list[str]]:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    count = 0
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            lines = iter(lambda: file.readline(LONGEST_LINE), "")
+            head = list(islice(lines, 60))
+            if any(len(line) == LONGEST_LINE for line in head):
+                raise InputError(f"{path} has a line of over {LONGEST_LINE:,} characters.")
+            rows = csv.reader(
+                chain(head, file),
+                delimiter=_delimiter(head, path),
+                skipinitialspace=True,
+                strict=True,
+            )
+            for row in rows:
+                count += 1
+                yield row
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as “CSV UTF-8”.") from error
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, row {count + 1}: {error}. A quotation mark may be unmatched."
+        ) from error
+    except (EOFError, zlib.error) as error:
+        raise _damaged(path, error) from error
+
+
+def _delimiter(head: list[str], path: Path) -> str:
+    """Sniffed below any title, and without quoted text, whose marks mislead the sniffer."""
+    lines = [line for line in re.sub('"[^"]*"|\'', "x", "".join(head)).split("\n") if line.strip()]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(DELIMITERS)
+    try:
+        sample = lines[len(lines) // 3 :]
+        return sniffer.sniff("\n".join(sample), DELIMITERS).delimiter
+    except csv.Error:  # one column, spaces, or ragged rows, which are named when they are read
+        marks = "," + DELIMITERS + " " * (path.suffix.lower() in (".txt", ".data"))
+        return max(marks, key=lambda mark: sum(mark in line for line in lines))
+
+
+def workbook(path: Path) -> Iterator[Any]:
+    """The one visible sheet that holds a table."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    from photonas_builtin.files.grid import frames
+
+    try:
+        if zipfile.is_zipfile(path):
+            _check_unpacked(path, WORKBOOK_BYTES)
+        with CalamineWorkbook.from_path(path) as book:
+            sheets = [
+                book.get_sheet_by_name(sheet.name)
+                for sheet in book.sheets_metadata
+                if sheet.typ == SheetTypeEnum.WorkSheet
+                and sheet.visible == SheetVisibleEnum.Visible
+            ]
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise _damaged(path, error) from error
+    sheets.sort(key=lambda sheet: -sheet.height * sheet.width)
+    if not sheets or not sheets[0].start:
+        raise InputError(f"{path} is empty.")
+    first = sheets[0]
+    for other in sheets[1:]:
+        if other.height > 2 and other.width >= first.width:
+            raise InputError(
+                f"{path} has tables on the sheets {first.name!r} and {other.name!r}. "
+                "Save the one that you mean as a file of its own."
+            )
+    rows = ([_cell(value) for value in row] for row in first.to_python(preserve_errors=True))
+    above: list[list[str]] = [[]] * first.start[0]
+    return frames(chain(above, rows), str(path), PIECE_CELLS)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    return str(getattr(value, "value", value))
+
+
+def parquet(path: Path) -> Iterator[Any]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        with pq.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
+            for batch in file.iter_batches(PIECE_CELLS // max(len(file.schema), 1) + 1):
+                frame = batch.to_pandas(date_as_object=False)
+                # An index that has a name was a column once.
+                yield frame.reset_index(drop=not all(frame.index.names))
+    except (pa.ArrowException, ValueError) as error:
+        raise _damaged(path, error) from error
+
+
+def npz(path: Path) -> Dataset:
+    try:
+        _check_unpacked(path, NPZ_BYTES)
+        with np.load(path, allow_pickle=False) as file:
+            keys = {key.lower(): key for key in file}
+            found = [next((keys[n] for n in names if n in keys), None) for names in NPZ_KEYS]
+            if not found[0]:
+                raise InputError(
+                    f"{path} needs arrays named X and y, and holds {', '.join(file) or 'none'}. "
+                    "Save it with numpy.savez(path, X=X, y=y)."
+                )
+            return Dataset(*(file[key] if key else None for key in found))
+    except InputError:
+        raise
+    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+        if "Object arrays" in str(error):
+            raise InputError(
+                f"{path} holds an array of Python objects, and loading those can run code. "
+                "Save numbers, or text as y.astype(str)."
+            ) from error
+        raise _damaged(path, error) from error
+
+
+def folder(path: Path) -> Dataset:
+    """Every file's path, and as its label the subfolder that it lies in, however deep."""
+    found, seen = [], set()
+    for parent, folders, names in os.walk(path, followlinks=True, onerror=_raise):
+        folders[:] = sorted(f for f in folders if not f.startswith((".", "__MACOSX")))
+        if (real := os.path.realpath(parent)) in seen:  # a link to a folder that has been read
+            folders.clear()
+            continue
+        seen.add(real)
+        found += [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
+    if not found:
+        raise InputError(f"{path} is empty.")
+    places = [file.parts[len(path.parts) : -1] for file in found]
+    splits = sorted({place[0] for place in places if len(place) > 1})
+    if splits and {name.lower() for name in splits} <= SPLIT_FOLDERS:
+        raise InputError(
+            f"{path} holds splits ({', '.join(splits)}), not classes. Name one of those folders, "
+            "and give the test set with --test."
+        )
+    return Dataset(found, [place[0] if place else None for place in places])
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def _check_unpacked(path: Path, limit: int) -> None:
+    with zipfile.ZipFile(path) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+    if size > limit:
+        raise InputError(f"{path} unpacks to {size:,} bytes, and the limit is {limit:,}.")
+
+
+def _damaged(path: Path, error: Exception) -> InputError:
+    return InputError(
+        f"{path} is damaged, or is not a {path.suffix} file: {str(error).rstrip('.')}."
+    )
