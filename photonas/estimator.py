@@ -1,0 +1,214 @@
+"""The search as a scikit-learn classifier."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import pickle
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from copy import copy
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+import cloudpickle
+import joblib
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_consistent_length, check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from photonas import api
+from photonas.contracts import Dataset
+from photonas.data import limits
+from photonas.errors import InputError
+from photonas.registry import plugin_name
+from photonas.space import Genome, SearchSpace
+from photonas.study.coordinator import metrics
+from photonas.study.run import Run
+from photonas.study.storage import open_study
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+class PhotoNASClassifier(ClassifierMixin, BaseEstimator):
+    """Searches for a hybrid photonic model, and trains the winner on all the rows given to `fit`.
+
+    X is a table (an array or a DataFrame, with text columns and gaps if need be), or images
+    (N, H, W) or (N, H, W, C). The parameters are the options of `photonas.search`, and one that is
+    None is left to the preset. These three differ:
+
+    Args:
+        random_state: The search's `seed`. None or a `RandomState` draws one.
+        workers: By default one process for each core or, inside a parallel `cross_val_score` or
+            grid search, that job's share of them. With 0, it trains in this process.
+        out: A folder to keep runs in. Each fit with other data or parameters gets its own
+            subfolder, and the same fit resumes. By default no file is kept.
+
+    Attributes:
+        classes_: The labels, in the order of `predict_proba`'s columns.
+        best_genome_: The winner's genes.
+        best_score_: Its fitness: the metric on validation rows, after the proxy's short training.
+        study_: Every trial, as an Optuna study in memory.
+        run_path_: The run's folder under `out`, or None.
+    """
+
+    def __init__(
+        self,
+        *,
+        population: int | None = None,
+        generations: int | None = None,
+        final_epochs: int | None = None,
+        preset: str = "default",
+        space: SearchSpace | Mapping[str, Any] | None = None,
+        initial: Sequence[Genome] | None = None,
+        metric: str = "accuracy",
+        sampler: str = "ga",
+        proxy: str | None = None,
+        proxy_rows: int | None = None,
+        proxy_epochs: int | None = None,
+        finalists: int | None = None,
+        qpu: str | None = None,
+        max_seconds: float | None = None,
+        max_cost: float | None = None,
+        simulator: str = "native",
+        plugins: Sequence[object] | None = None,
+        workers: int | None = None,
+        out: str | os.PathLike | None = None,
+        progress: bool = False,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.population = population
+        self.generations = generations
+        self.final_epochs = final_epochs
+        self.preset = preset
+        self.space = space
+        self.initial = initial
+        self.metric = metric
+        self.sampler = sampler
+        self.proxy = proxy
+        self.proxy_rows = proxy_rows
+        self.proxy_epochs = proxy_epochs
+        self.finalists = finalists
+        self.qpu = qpu
+        self.max_seconds = max_seconds
+        self.max_cost = max_cost
+        self.simulator = simulator
+        self.plugins = plugins
+        self.workers = workers
+        self.out = out
+        self.progress = progress
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> PhotoNASClassifier:
+        """Search and train. No rows are set aside for a test: that is the caller's to do."""
+        vars(self).pop("classes_", None)  # a fit that fails must not leave the old model in use
+        y = validate_data(self, y=y)
+        if y.dtype.kind in "OU" and (unlabelled := pd.isna(y) | (y == "")).any():
+            raise InputError(f"y[{unlabelled.argmax()}] is empty. Every sample needs a label.")
+        check_classification_targets(y)
+        X = self._samples(X, reset=True)
+        check_consistent_length(X, y)
+        options = self._options()
+        with ExitStack() as stack:
+            if self.out is None:
+                folder = Path(stack.enter_context(TemporaryDirectory(prefix="photonas-")))
+            else:
+                folder = Path(self.out, _fit_name(X, y, options)).absolute()
+            self._keep(api.search(Dataset(X, y), **options, out=folder))
+        self.run_path_ = None if self.out is None else folder
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Each sample's probability of each of `classes_`, on the circuit without noise."""
+        check_is_fitted(self)
+        return self._predictor.predict_proba(self._samples(X, reset=False))
+
+    def predict(self, X: Any) -> NDArray:
+        """The likeliest label for each sample."""
+        likeliest = self.predict_proba(X).argmax(1)
+        return self.classes_[likeliest]
+
+    def to_torch(self) -> nn.Module:
+        """The trained model as a new torch module, from raw samples to logits."""
+        check_is_fitted(self)
+        return self._predictor.module()
+
+    def _samples(self, X: Any, *, reset: bool) -> Any:
+        if isinstance(X, pd.DataFrame) and (reset or self._by_column):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        else:
+            rules = {"accept_sparse": "csr", "allow_nd": True, "ensure_all_finite": "allow-nan"}
+            X = validate_data(self, X, reset=reset, dtype=None, **rules)
+        if reset:
+            self._by_column = isinstance(X, pd.DataFrame)
+        if not sparse.issparse(X):
+            return X
+        if X.shape[0] * X.shape[1] > limits.NUMBERS:
+            raise InputError(
+                f"A sparse X is made dense, and {X.shape[0]:,} × {X.shape[1]:,} is over the limit "
+                f"of {limits.NUMBERS:,} cells. Reduce it first, with TruncatedSVD for example."
+            )
+        return X.toarray()
+
+    def _options(self) -> dict[str, Any]:
+        options = self.get_params(deep=False)
+        del options["out"]
+        options["space"] = copy(self.space)  # it caches, and a fit must not change a parameter
+        seed = options.pop("random_state")
+        if seed is None or isinstance(seed, np.random.RandomState):
+            seed = check_random_state(seed).randint(2**31)
+        workers = _default_workers() if self.workers is None else self.workers
+        return options | {"seed": seed, "workers": workers, "test_fraction": 0, "report": False}
+
+    def _keep(self, run: Run) -> None:
+        """Take all that is needed from a folder that is about to go."""
+        result, stored = run.finished(), run.study
+        self._predictor = run.predictor
+        self.best_genome_, self.best_score_ = result["genome"], result["fitness"]
+        objectives = metrics(run.settings)
+        self.study_ = open_study(None, stored.study_name, objectives, sampler=stored.sampler)
+        self.study_.add_trials(stored.get_trials(deepcopy=False))
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if "_predictor" in state:  # a plugin's encoder may be a lambda, which pickle refuses
+            state["_predictor"] = cloudpickle.dumps(state["_predictor"])
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_predictor" in state:
+            self._predictor = pickle.loads(state["_predictor"])
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "classes_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        inputs = tags.input_tags
+        inputs.allow_nan = inputs.sparse = inputs.string = inputs.three_d_array = True
+        return tags
+
+
+def _default_workers() -> int | None:
+    """In a pool's process, its share of the cores, which joblib gives as a limit on threads."""
+    if multiprocessing.parent_process() is None:
+        return None
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    alone = not share.isdigit() or int(share) == 1 or multiprocessing.current_process().daemon
+    return 0 if alone else int(share)
+
+
+def _fit_name(X: Any, y: NDArray, options: Mapping[str, Any]) -> str:
+    """Clones share `out`, so a run's folder is named after all that decides its result."""
+    decisive = {name: repr(v) for name, v in options.items() if name not in ("workers", "progress")}
+    decisive["plugins"] = " ".join(map(plugin_name, options["plugins"] or ()))
+    return f"fit-{joblib.hash((X, y, decisive))[:12]}"
