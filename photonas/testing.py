@@ -12,6 +12,7 @@ import os
 import pickle
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -33,10 +34,11 @@ from photonas.contracts import (
     TimingBackend,
     Trainer,
 )
+from photonas.data import sources
 from photonas.data.splits import split
 from photonas.errors import InputError, PhotonasError, unknown
 from photonas.hookspecs import hookimpl
-from photonas.registry import is_reader, offers, plugin_name
+from photonas.registry import Entry, Registry, is_reader, offers, plugin_name
 from photonas.space import PAPER_SPACE, Genome
 
 __all__ = [
@@ -65,23 +67,25 @@ class Check:
         return f"{self.kind}:{self.name}"
 
     def __call__(self) -> None:
-        if is_reader(self.name):
-            _check_reader(self.value, self.name)
+        reader, value = is_reader(self.name), self.value
+        if reader:
+            value = _dataset_reader(value, self.name) if self.kind == "dataset" else value
+            _check_refusal(value, self.name)
             if self.path is None:
                 return
         if self.kind == "dataset":
-            check_dataset(self.value, self.path)
+            check_dataset(value, self.path)
         elif self.kind == "qpu":
-            check_timing_backend(self.value(self.path) if is_reader(self.name) else self.value)
+            check_timing_backend(value(self.path) if reader else value)
         else:
-            {"encoder": check_encoder, "proxy": check_proxy}[self.kind](self.value)
+            {"encoder": check_encoder, "proxy": check_proxy}[self.kind](value)
 
 
 def checks(plugin: object, paths: Mapping[str, str | os.PathLike] | None = None) -> list[Check]:
     """A check for each thing that a plugin module or object offers, installed or not.
 
     `paths` gives, by name, a dataset's `data_dir` or an example file for a reader such as ".mat".
-    A reader without one is only asked to refuse an empty file.
+    A reader without one is only asked to refuse a damaged file.
     """
     found = offers(plugin, plugin_name(plugin))
     names = [name for _, name, _ in found]
@@ -276,18 +280,25 @@ def _run(command: Callable[..., Any], data: Dataset, plugin: _Offer, **options: 
             raise AssertionError(f"A run with it stopped. {error}") from error
 
 
-def _check_reader(read: Callable[[Path], object], name: str) -> None:
+def _dataset_reader(read: Callable[[Path], object], name: str) -> Callable[[Path], Dataset]:
+    """As a search uses it: a reader may return a table, whose labels the core then takes out."""
+    registry = Registry()
+    registry.entries["dataset"] = {name: Entry(read, _NAME)}
+    return partial(sources.load, registry=registry)
+
+
+def _check_refusal(read: Callable[[Path], object], name: str) -> None:
+    rule = "A damaged file or an empty folder must raise a photonas.InputError that names it."
     with TemporaryDirectory() as folder:
-        path = Path(folder, f"empty{name}")
-        path.mkdir() if name == "/" else path.touch()
+        path = Path(folder, f"damaged{name}")
+        path.mkdir() if name == "/" else path.write_bytes(b"\x00\xff\x00 no data")
         try:
             read(path)
-        except InputError as error:
-            _require(path.name in str(error), f"Its message must name the file: {error}")
-            return
         except Exception as error:
-            raise AssertionError("An empty file must raise photonas.InputError.") from error
-    raise AssertionError("An empty file must raise photonas.InputError.")
+            if isinstance(error, InputError) and path.name in str(error):
+                return
+            raise AssertionError(f"{rule} It raised {error!r}.") from error
+    raise AssertionError(rule)
 
 
 def _require(condition: Any, message: str) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from helpers import SHARED_DATA
@@ -39,8 +40,17 @@ def test_a_built_in_conforms(check):
     check()
 
 
-X, Y = np.arange(60.0).reshape(30, 2), np.arange(30) % 2
+X, Y = np.random.default_rng(0).normal(size=(30, 2)), np.arange(30) % 2
 CALLS = count()
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet"])
+def test_a_built_in_reader_conforms_on_an_example(suffix, tmp_path):
+    table, path = pd.DataFrame(X, columns=["a", "b"]).assign(label=Y), tmp_path / f"table{suffix}"
+    writers = {".csv": table.to_csv, ".xlsx": table.to_excel, ".parquet": table.to_parquet}
+    writers[suffix](path)
+    [check] = (each for each in BUILT_IN if each.name == suffix)
+    replace(check, path=path)()
 
 
 @pytest.mark.parametrize(
@@ -56,15 +66,15 @@ def test_a_faulty_dataset(load, cause):
         testing.check_dataset(load)
 
 
-def test_a_reader_is_given_an_empty_file_and_the_example(tmp_path):
+def test_a_reader_is_given_a_damaged_file_and_the_example(tmp_path):
     def careful(path):
-        if not path.stat().st_size:
-            raise InputError(f"{path} is empty.")
-        return careless(path)
+        try:
+            return careless(path)
+        except ValueError as error:
+            raise InputError(f"{path} is not an array.") from error
 
     def careless(path):
-        table = np.load(path)
-        return Dataset(table[:, :-1], table[:, -1])
+        return pd.DataFrame(np.load(path), columns=["a", "b", "label"])
 
     class Readers:
         @photonas.hookimpl
@@ -75,7 +85,7 @@ def test_a_reader_is_given_an_empty_file_and_the_example(tmp_path):
         np.save(tmp_path / name, np.column_stack([X, labels]))
     first, second = testing.checks(Readers, {".npy": tmp_path / "good.npy"})
     first()
-    with pytest.raises(AssertionError, match="An empty file must raise"):
+    with pytest.raises(AssertionError, match="must raise a photonas"):
         second()
     with pytest.raises(AssertionError, match="would refuse"):
         testing.checks(Readers, {".npy": tmp_path / "bad.npy"})[0]()
