@@ -59,6 +59,8 @@ class PhotoNASClassifier(ClassifierMixin, BaseEstimator):
         run_path_: The run's folder under `out`, or None.
     """
 
+    classes_: NDArray
+
     def __init__(
         self,
         *,
@@ -108,7 +110,9 @@ class PhotoNASClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> PhotoNASClassifier:
         """Search and train. No rows are set aside for a test: that is the caller's to do."""
-        vars(self).pop("classes_", None)  # a fit that fails must not leave the old model in use
+        if hasattr(self, "classes_"):
+            del self.classes_  # a fit that fails must not leave the old model in use
+        self._by_column = isinstance(X, pd.DataFrame)
         y = validate_data(self, y=y)
         if y.dtype.kind in "OU" and (unlabelled := pd.isna(y) | (y == "")).any():
             raise InputError(f"y[{unlabelled.argmax()}] is empty. Every sample needs a label.")
@@ -142,13 +146,11 @@ class PhotoNASClassifier(ClassifierMixin, BaseEstimator):
         return self._predictor.module()
 
     def _samples(self, X: Any, *, reset: bool) -> Any:
-        if isinstance(X, pd.DataFrame) and (reset or self._by_column):
+        if isinstance(X, pd.DataFrame) and self._by_column:
             validate_data(self, X, reset=reset, skip_check_array=True)
         else:
             rules = {"accept_sparse": "csr", "allow_nd": True, "ensure_all_finite": "allow-nan"}
             X = validate_data(self, X, reset=reset, dtype=None, **rules)
-        if reset:
-            self._by_column = isinstance(X, pd.DataFrame)
         if not sparse.issparse(X):
             return X
         if X.shape[0] * X.shape[1] > limits.NUMBERS:

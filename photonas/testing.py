@@ -77,8 +77,10 @@ class Check:
             check_dataset(value, self.path)
         elif self.kind == "qpu":
             check_timing_backend(value(self.path) if reader else value)
+        elif self.kind == "encoder":
+            check_encoder(value)
         else:
-            {"encoder": check_encoder, "proxy": check_proxy}[self.kind](value)
+            check_proxy(value)
 
 
 def checks(plugin: object, paths: Mapping[str, str | os.PathLike] | None = None) -> list[Check]:
