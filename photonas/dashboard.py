@@ -4,6 +4,7 @@ import io
 import json
 import uuid
 from collections.abc import Iterable
+from contextlib import suppress
 from socketserver import ThreadingMixIn
 from typing import Any
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
@@ -14,6 +15,7 @@ from optuna.storages import JournalStorage
 from optuna.study._frozen import FrozenStudy
 from optuna.trial import FrozenTrial
 
+from photonas.analysis.importance import gene_importance
 from photonas.analysis.store import reload
 from photonas.errors import InputError
 from photonas.report.history import generations
@@ -50,10 +52,8 @@ class _Application:
     def __init__(self, run: Run) -> None:
         self._run = run
         # The dashboard lets any web page read an artifact, so its address is not to be guessed.
-        self._report_id = str(uuid.uuid4())
-        self._storage = open_journal(run.folder.journal)
-        view: Any = _WithAttachments(self._storage, run, self._report_id)
-        self._dashboard = optuna_dashboard.wsgi(view, _Report(run))
+        self._storage = _WithAttachments(run, report_id=str(uuid.uuid4()))
+        self._dashboard = optuna_dashboard.wsgi(self._storage, _Report(run))
 
     def __call__(self, environ: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
         method, path = environ["REQUEST_METHOD"], environ["PATH_INFO"].rstrip("/")
@@ -72,7 +72,14 @@ class _Application:
             return refuse("photonas keeps this study. Only its notes can be changed here.")
         if path == "/report":
             return answer("200 OK", "text/html", _report(self._run))
-        if not path and (studies := self._storage.get_all_studies()):
+        studies = (
+            self._storage.get_all_studies()
+            if not path or path.endswith("/param_importances")
+            else []
+        )
+        if studies and path:
+            return answer("200 OK", "application/json", self._importances(studies[0]))
+        if studies:
             return answer(
                 "302 Found",
                 "text/plain",
@@ -81,6 +88,18 @@ class _Application:
             )
         return self._dashboard(environ, respond)
 
+    def _importances(self, study: FrozenStudy) -> str:
+        """The report's. The dashboard's own credit the idle genes that good genomes carry along."""
+        trials = self._storage.get_all_trials(study._study_id, deepcopy=False)
+        bars = [
+            [
+                {"name": name, "importance": share, "distribution": "CategoricalDistribution"}
+                for name, share in (gene_importance(trials, objective) or {}).items()
+            ]
+            for objective in range(len(study.directions))
+        ]
+        return json.dumps({"param_importances": bars})
+
 
 class _WithAttachments(JournalStorage):
     """The journal, with a plot and a report that are made when asked for.
@@ -88,8 +107,9 @@ class _WithAttachments(JournalStorage):
     So they follow a live search, and the journal does not grow by a copy each time.
     """
 
-    def __init__(self, journal: JournalStorage, run: Run, report_id: str) -> None:
-        super().__init__(journal._backend)
+    def __init__(self, run: Run, report_id: str) -> None:
+        super().__init__(open_journal(run.folder.journal)._backend)
+        self._run = run
         self._metric = next(iter(metrics(run.settings)))
         meta = {
             "artifact_id": report_id,
@@ -107,6 +127,7 @@ class _WithAttachments(JournalStorage):
         for study in studies:
             plot = _convergence(self.get_all_trials(study._study_id, deepcopy=False), self._metric)
             study.system_attrs |= self._artifact | {"dashboard:plot_data:convergence:0": plot}
+            study.user_attrs = _headlines(self._run) | study.user_attrs
         return studies
 
 
@@ -133,6 +154,18 @@ def _report(run: Run) -> str:
         return render(reload(run)).html
     except InputError as error:
         return render_error(error)
+
+
+def _headlines(run: Run) -> dict[str, str]:
+    """The finalists may choose another winner than the trial that the dashboard shows as best."""
+    lines = {"data": run.manifest["data"]["description"]}
+    with suppress(InputError):
+        result = run.result or {}
+        if result.get("trial") is not None:
+            lines["winner"] = f"trial {result['trial']}"
+        if result.get("test_size"):
+            lines["test accuracy"] = f"{result['test_accuracy']:.4f}"
+    return lines
 
 
 def _convergence(trials: list[FrozenTrial], metric: str) -> str:

@@ -107,7 +107,7 @@ def test_weights_give_the_difference_in_balanced_accuracy():
     "classical, searched, svm, verdict, words",
     [
         ((30, 0), (25, 0), (0, 0), "better", "The circuit helped"),
-        ((30, 0), (25, 0), (0, 30), "better", "a tuned SVM is better still"),
+        ((30, 0), (25, 0), (0, 30), "better", "a tuned SVM beats the hybrid"),
         (
             (30, 0),
             (2, 1),

@@ -12,6 +12,7 @@ from helpers import refused
 from report_runs import CLASSES, FILE, OPTIONS, analysed, copy
 
 import photonas
+from photonas.analysis.importance import gene_importance
 from photonas.dashboard import open_server
 from photonas.report import write_report
 
@@ -99,6 +100,7 @@ def test_the_study_has_its_names_curves_plot_and_report(folder, port):
     }
     assert len(child["intermediate_values"]) == OPTIONS["proxy_epochs"]
     assert max(best_by_generation(port)) == photonas.load(folder).study.best_value
+    assert {each["key"] for each in found["user_attrs"]} == {"data", "winner", "test accuracy"}
     [artifact] = found["artifacts"]
     status, page = ask(port, f"/artifacts/0/{artifact['artifact_id']}")
     assert status == 200 and "Did the circuit help?" in page
@@ -125,6 +127,17 @@ def test_it_follows_a_search_and_keeps_notes(folder, port, tmp_path_factory):
     assert "16 trials" in ask(port, "/report")[1]
 
 
+def test_it_shows_the_reports_importances(folder, port, monkeypatch):
+    monkeypatch.setattr("photonas.analysis.importance.SPARE_CANDIDATES", 1)
+    run = photonas.load(folder)
+    for trial in run.study.trials * 2:  # the same genomes again, with a little noise
+        trial.user_attrs.pop("repeat_of", None)
+        trial.value += 0.001
+        run.study.add_trial(trial)
+    [bars] = json.loads(ask(port, "/api/studies/0/param_importances")[1])["param_importances"]
+    assert {bar["name"]: bar["importance"] for bar in bars} == gene_importance(run.study.trials)
+
+
 def test_it_does_not_lose_the_study_or_answer_under_another_name(folder, port):
     assert ask(port, "/api/studies/0", "DELETE")[0] == 403
     assert ask(port, "/api/studies/0/rename", "POST", {"study_name": "other"})[0] == 403
@@ -144,7 +157,7 @@ def test_the_dashboard_in_a_browser(browser, port):
         page.locator(".js-plotly-plot", has_text="Convergence").locator(".point").first.wait_for()
         page.get_by_text("report.html").wait_for()
         page.locator(".js-plotly-plot", has_text="validation accuracy").nth(1).wait_for()
-        page.get_by_text("Trials (List)").click()
+        page.locator('a[href$="/trials"]').click()
         page.get_by_text("Trial 7", exact=True).click()
         page.get_by_text("hardware_ms").wait_for()
 

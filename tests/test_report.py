@@ -187,7 +187,7 @@ def test_a_run_for_a_device(tmp_path_factory, tmp_path, monkeypatch):
     ]
     arguments = shown_command(page, "photonas train")
     assert CliRunner().invoke(main, [*arguments, "--workers=0", "--no-report"]).exit_code == 0
-    assert photonas.load(arguments[-1]).genome == front(run.study)[0].params
+    assert photonas.load(arguments[-1]).genome in [trial.params for trial in front(run.study)]
 
 
 @pytest.mark.parametrize(

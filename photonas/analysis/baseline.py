@@ -103,29 +103,26 @@ def _model(name: str, fits: list[Fit], hybrid: list[Fit], weights: NDArray) -> d
 
 def conclude(models: dict[str, dict[str, Any]]) -> tuple[str, str]:
     """The verdict ("better", "worse" or "no difference"), and the sentence that says it."""
-    rivals = sorted(
-        (name for name in RIVALS if name in models), key=lambda n: models[n]["interval"][0]
+    ahead, behind, level = (
+        [name for name in RIVALS if name in models and models[name]["verdict"] == verdict]
+        for verdict in ("better", "worse", "no difference")
     )
-    ahead = [name for name in rivals if models[name]["verdict"] == "better"]
+    end = "; a tuned SVM beats the hybrid." if models["svm"]["verdict"] == "worse" else "."
 
     def against(name: str) -> str:
         mean, low, high = map(points, (models[name]["difference"], *models[name]["interval"]))
         return f"{RIVALS[name]} ({mean} points, 95% interval {low} to {high})"
 
-    if behind := [name for name in rivals if models[name]["verdict"] == "worse"]:
-        return "worse", f"The circuit did not help: the hybrid is behind {against(behind[0])}."
-    if ahead == rivals:
-        caveat = (
-            ", though a tuned SVM is better still" if models["svm"]["verdict"] == "worse" else ""
+    if behind:
+        return "worse", f"The circuit did not help: the hybrid is behind {against(behind[0])}{end}"
+    if level:
+        caveat = f", though it beats {RIVALS[ahead[0]]}" if ahead else ""
+        return "no difference", (
+            "The circuit's benefit cannot be told from noise: the hybrid shows no difference from "
+            f"{against(level[0])}{caveat}{end}"
         )
-        beaten = " and ".join(against(name) for name in RIVALS if name in ahead)
-        return "better", f"The circuit helped: the hybrid beats {beaten}{caveat}."
-    level = next(name for name in RIVALS if name in rivals and name not in ahead)
-    caveat = f", though it beats {RIVALS[ahead[0]]}" if ahead else ""
-    return "no difference", (
-        "The circuit's benefit cannot be told from noise: the hybrid shows no difference from "
-        f"{against(level)}{caveat}."
-    )
+    beaten = " and ".join(map(against, ahead))
+    return "better", f"The circuit helped: the hybrid beats {beaten}{end}"
 
 
 def points(share: float) -> str:

@@ -10,7 +10,7 @@ SPARE_CANDIDATES = 10
 """The fit needs this many more candidates than it has unknowns."""
 
 
-def gene_importance(trials: Sequence[FrozenTrial]) -> dict[str, float] | None:
+def gene_importance(trials: Sequence[FrozenTrial], objective: int = 0) -> dict[str, float] | None:
     """For each gene, the share of the variance in rank that no other gene explains (ω²).
 
     A genetic search carries idle genes along with good ones, so a gene's options are compared with
@@ -20,8 +20,12 @@ def gene_importance(trials: Sequence[FrozenTrial]) -> dict[str, float] | None:
     scored = [t for t in trials if t.values and "repeat_of" not in t.user_attrs]
     if len(scored) <= SPARE_CANDIDATES:
         return None
+    # Fitness after fewer epochs ranks behind all that got further. A time needs no such care.
     merit = [
-        (np.inf if t.state == TrialState.COMPLETE else t.last_step or 0, t.values[0])
+        (
+            np.inf if objective or t.state == TrialState.COMPLETE else t.last_step or 0,
+            t.values[objective],
+        )
         for t in scored
     ]
     _, place, counts = np.unique(merit, axis=0, return_inverse=True, return_counts=True)

@@ -81,7 +81,7 @@ def finish(axes: Axes, header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> 
             loc="lower left",
             bbox_to_anchor=(0, 1),
             ncols=len(labels),
-            borderaxespad=0.2,
+            borderaxespad=0.6,
             borderpad=0,
         )
     text = io.StringIO()

@@ -27,11 +27,12 @@ def stages(genes: Genes, shape: Shape) -> list[list[Stage]]:
     circuit, sample = genes.circuit, shape.sample
     if shape.images:
         source = Stage("Image", [" × ".join(map(str, sample))], None, "data")
-        grid = " × ".join(str(min(genes.pool_size, side // 4)) for side in sample[:2])
-        lines = [
-            f"{genes.conv_channels}, then {2 * genes.conv_channels} channels",
-            f"pooled to {grid}",
-        ]
+        grid = " × ".join(
+            str(min(genes.pool_size, side >> genes.conv_blocks)) for side in sample[:2]
+        )
+        widths = [str(genes.conv_channels << block) for block in range(genes.conv_blocks)]
+        widths[1:-1] = ["…"] if len(widths) > 3 else widths[1:-1]
+        lines = [f"{', '.join(widths)} channels", f"pooled to {grid}"]
         branch = Stage("Convolutions", lines, circuit.inputs)
     else:
         source = Stage("Row", [count(sample[0], "feature")], None, "data")
@@ -120,16 +121,16 @@ def architecture(genes: Genes, shape: Shape, *, upright: bool = False) -> Chart:
 
 
 def circuit(design: Circuit, *, narrow: bool = False) -> Chart:
-    """It fills the page's width, or a `narrow` screen's, and overflows where it has to."""
+    """It fills the page's width, or a `narrow` screen's, unless it has too many cells for that."""
     reached, cells = [0] * design.modes, []
     for top in design.cells:
         column = max(reached[top : top + 2])
         reached[top : top + 2] = [column + 1] * 2
         cells.append((column, top))
     columns, blocks = max(reached), design.uploads + 1
-    width, margin, upload, least = (340, 26, 50, 9) if narrow else (1016, 64, 60, 12)
+    width, margin, upload, least = (340, 26, 50, 7) if narrow else (1016, 64, 56, 7)
     room = (width - 2 * margin - upload * design.uploads) / (columns * blocks)
-    step, pitch = min(max(room, least), 70), 18 if narrow or design.modes > 13 else 24
+    step, pitch = min(max(room, least), 70), 18 if narrow or room < 24 or design.modes > 13 else 24
     starts = [margin + block * (columns * step + upload) for block in range(blocks)]
     end, heights = starts[-1] + columns * step, [48 + pitch * mode for mode in range(design.modes)]
 
@@ -146,7 +147,7 @@ def circuit(design: Circuit, *, narrow: bool = False) -> Chart:
         heights=heights,
         starts=starts,
         block=columns * step,
-        cell=max(step * 0.28, 5),
+        cell=max(step * 0.28, 4),
         upload=upload,
         margin=margin,
         end=end,

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from typing import Any
 
 from markupsafe import Markup
+from optuna.trial import FrozenTrial
 from pydantic import BaseModel, ValidationError
 
 from photonas import files
@@ -133,7 +134,7 @@ def render(run: Run, *, classical: bool = False) -> Page:
         trials=len(trials),
         tally=history.tally(trials),
         front=points,
-        train_point=points and repeat.train_point(run, points[0].number),
+        train_point=points and repeat.train_point(run, _good_and_fast(points)),
         analyses=analyses,
         stale=[name for name in NAMES if store.exists(run, name) and not analyses[name]],
         estimates=estimates,
@@ -197,6 +198,11 @@ def _estimates(run: Run, classical: bool) -> tuple[list[dict[str, Any]], str | N
         paper |= {key: own[key] for key in ("classical_ms", "classical_ci95_ms")}
         paper["total_ms"] = paper["quantum_ms"] + own["classical_ms"]
     return [own, paper], None
+
+
+def _good_and_fast(points: list[FrozenTrial]) -> int:
+    """The fastest trial within half a point of the fittest. The very fastest may be useless."""
+    return next(each.number for each in points if each.values[0] >= points[-1].values[0] - 0.005)
 
 
 def _genome_rows(run: Run, genome: Genome) -> dict[str, list[dict[str, Any]]]:

@@ -180,7 +180,11 @@ def pareto(
         return [t.user_attrs["hardware_ms"] for t in some], [t.values[0] for t in some]
 
     axes.plot(*points(trials), "o", color=GREY, alpha=0.35, mew=0, ms=4, label="Candidates")
-    axes.plot(*points(front), "o-", color=VIOLET, drawstyle="steps-post", label="Pareto front")
+    times, values = points(front)
+    line = [*times, max(points(trials)[0])], [*values, values[-1]]
+    axes.plot(
+        *line, "o-", color=VIOLET, drawstyle="steps-post", markevery=slice(-1), label="Pareto front"
+    )
     if chosen := [trial for trial in trials if trial.number == winner]:
         axes.plot(*points(chosen), "o", color=ORANGE, mfc="none", mew=2, ms=11, label="Winner")
     if min(points(trials)[0]) > 0:
