@@ -50,13 +50,15 @@ def summarise(run: Run) -> None:
     if result["test_size"]:
         low, high = result["test_interval"]
         lines["Test accuracy"] = (
-            f"{result['test_accuracy']:.4f} (95% interval {low:.4f} to {high:.4f}, {result['test_size']:,} rows)"
+            f"{result['test_accuracy']:.4f} (95% interval {low:.4f} to {high:.4f}, "
+            f"{result['test_size']:,} rows)"
         )
         if run.settings.metric == "balanced_accuracy":
             lines["Balanced"] = f"{result['test_balanced_accuracy']:.4f}"
         if run.settings.qpu:
             lines["Noise"] = (
-                f"{run.settings.qpu}, {result['shots']:,} shots; without it {result['ideal_test_accuracy']:.4f}"
+                f"{run.settings.qpu}, {result['shots']:,} shots; "
+                f"without it {result['ideal_test_accuracy']:.4f}"
             )
     if result["fitness"] is not None:
         lines["Fitness"] = f"{result['fitness']:.4f} (trial {result['trial']})"

@@ -17,7 +17,7 @@ ACTIVATIONS = {"relu": nn.ReLU, "silu": nn.SiLU, "gelu": nn.GELU, "tanh": nn.Tan
 
 
 class MLP(nn.Sequential):
-    """Linear layers, each with any of BatchNorm1d, an activation and dropout: what training fuses."""
+    """Linear layers with any of BatchNorm1d, an activation and dropout: what training fuses."""
 
 
 class ImageFeatures(nn.Module):

@@ -35,7 +35,7 @@ CALL = "left right left_grad right_grad work slots key".split()  # noqa: SIM905
 CIRCUIT = np.dtype(
     [("overlap", "f8"), ("phase_error", "f8")] + [(n, "i8") for n in SHAPE + TABLES + PLACES + CALL]
 )
-"""A circuit as the kernels see it: sizes, addresses of tables, places in a slot, one call's data."""
+"""What the kernels see: sizes, addresses of tables, places in a slot, one call's data."""
 
 
 @inline

@@ -1,8 +1,8 @@
 """Single photons through the meshes, and the adjoint. Each lane of a vector is one sample.
 
 A[k, j] is the amplitude of photon k in mode j. It starts as 1 in the photon's source, and passes
-a block of cells, then for each upload the input phases and another block. A cell on modes (t, t + 1)
-is: splitter, phase on t, splitter, phase on t; a splitter is [[1, i], [i, 1]]/√2.
+a block of cells, then for each upload the input phases and another block. A cell on modes t and
+t + 1 is: splitter, phase on t, splitter, phase on t; a splitter is [[1, i], [i, 1]]/√2.
 
 Every element is unitary, so the adjoint undoes them one by one on A and on its gradient G, and
 needs nothing stored. Just after a phase φ on mode t, ∂/∂φ = Σₖ Im(G[k, t] · conj A[k, t]).

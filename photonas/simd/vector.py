@@ -67,7 +67,7 @@ def _splat(builder, scalar, width):
 
 
 def _lowering(emit):
-    """Turn `emit(builder, *operands)`, on lists of real and imaginary parts, into a numba lowering."""
+    """Turn `emit(builder, *operands)`, on lists of real and imaginary parts, into a lowering."""
 
     def lower(context, builder, call, values):
         like = _widest(call.args)

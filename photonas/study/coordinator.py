@@ -172,7 +172,7 @@ class Coordinator:
         ):
             # Left unrecorded, so that the run resumes once the cause is mended.
             raise PhotonasError(
-                f"Every candidate of the generation failed. The first: {verdicts[0].attributes['error']}"
+                f"Every candidate failed. The first: {verdicts[0].attributes['error']}"
             )
         return verdicts
 
@@ -196,7 +196,7 @@ class Coordinator:
 
 
 def _rejected(reason: str) -> Verdict:
-    """Without a value, so that nothing can take it for the best: the dashboard ignores constraints."""
+    """No value, or it could pass for the best: the dashboard ignores constraints."""
     return Verdict(TrialState.PRUNED, attributes={"rejected": reason})
 
 

@@ -49,7 +49,7 @@ class Recipe:
         )
 
     def check(self, workers: int) -> None:
-        """Refuse a space that holds an impossible value, or that neither memory nor device can run."""
+        """Refuse a space with an impossible value, or one that memory or the device cannot run."""
         space = self.plan.space
         first = {name: gene.options[0] for name, gene in space.items()}
         for name, gene in space.items():
@@ -85,14 +85,14 @@ def make_plan(settings: Settings, splits: Splits, registry: Registry) -> Plan:
     else:
         plan = presets.default(splits, list(registry.entries["encoder"]))
         if settings.qpu:
-            plan = replace(
-                plan, space=open_device(settings, registry).with_circuit_genes(plan.space)
-            )
+            plan = open_device(settings, registry).with_circuit_genes(plan)
+        if settings.pareto:  # rungs go by the loss alone, and would stop the fast candidates
+            plan = replace(plan, proxy="short-training")
     plan = plan.changed_by(settings)
     if plan.proxy_rows >= len(splits.y):
         raise InputError(
-            f"The proxy cannot train on {plan.proxy_rows:,} of the {len(splits.y):,} training rows: "
-            "it needs some to validate on."
+            f"The proxy cannot train on {plan.proxy_rows:,} of the {len(splits.y):,} training "
+            "rows: it needs some to validate on."
         )
     registry.get("proxy", plan.proxy)
     return plan

@@ -15,7 +15,7 @@ from photonas.study.folder import RunFolder
 from photonas.study.hardware import describe
 from photonas.study.progress import Progress
 from photonas.study.search import Winner
-from photonas.training.job import Outcome, class_weights
+from photonas.training.job import Outcome, class_weights, mean_survival
 
 WATCHED_ROWS = 10_000
 """The most test rows that are scored after each epoch, for the report's learning curve."""
@@ -45,7 +45,7 @@ def train_in_full(
 
     rows = experiment.proxy_validation[:SURVIVAL_ROWS]
     rates = experiment.service.call(predict, blueprint, outcome.weights, rows)[1]
-    survival = float(1 / np.mean(1 / np.maximum(rates, 1e-30), dtype=float))
+    survival = mean_survival(rates)
     if experiment.settings.qpu:
         blueprint = _within_limits(experiment, blueprint, survival)
     circuit = blueprint.genes.circuit
@@ -75,7 +75,7 @@ def predict(
 
 
 def _within_limits(experiment: Experiment, blueprint: Blueprint, survival: float) -> Blueprint:
-    """Longer training can lower the post-selection rate. Fewer shots then keep the user's limits."""
+    """Longer training can lower the post-selection rate. Fewer shots then keep the limits."""
     device, circuit = experiment.recipe.device, describe(blueprint.genes, survival)
     shots = device.most_shots(circuit)
     if not shots:

@@ -97,7 +97,7 @@ class RunFolder:
         shutil.rmtree(self.work, ignore_errors=True)
 
     def claim(self, command: str, recipe: Recipe, splits: Splits) -> dict[str, Any]:
-        """Start a run here, or check that the one here is the same. Only `generations` may differ."""
+        """Start a run here, or check that the one here differs at most in `generations`."""
         manifest = _manifest(command, recipe, splits, self.path.resolve().name)
         if not self.manifest.exists():
             files.write_json(self.manifest, manifest)
@@ -112,7 +112,8 @@ class RunFolder:
                 else f" It was {before.get(name)!r} and is now {now.get(name)!r}."
             )
             raise InputError(
-                f"Cannot resume {self.path}: the {name} has changed.{values} Restore it, or choose another --out."
+                f"Cannot resume {self.path}: the {name} has changed.{values} "
+                "Restore it, or choose another --out."
             )
         return stored | {"plan": manifest["plan"], "data": manifest["data"]}
 

@@ -10,10 +10,10 @@ from photonas.contracts import CircuitDescription, Estimate, TimingBackend
 from photonas.errors import InputError
 from photonas.model.genes import Genes
 from photonas.optics.circuit import Noise
-from photonas.space import Gene, SearchSpace
-from photonas.study.plan import GROUPS, Plan
+from photonas.space import SearchSpace
+from photonas.study.plan import Plan, changed_space
 
-DEFAULT_QPU = "ascella-paper"
+DEFAULT_QPU = "ascella"
 DEFAULT_SHOTS = 1000
 DEFAULT_SECONDS = 1.0
 
@@ -55,7 +55,8 @@ class Device:
         if not estimate.fits:
             return f"{circuit.modes} modes and {circuit.photons} photons do not fit {self.name}."
         if estimate.quantum_ms > 1000 * self.max_seconds:
-            return f"A sample takes {estimate.quantum_ms / 1000:.3g} s, over the limit of {self.max_seconds:g} s."
+            seconds = estimate.quantum_ms / 1000
+            return f"A sample takes {seconds:.3g} s, over the limit of {self.max_seconds:g} s."
         if (estimate.cost_eur or 0) > self.max_cost:
             return f"A sample costs €{estimate.cost_eur:.4f}, over the limit of €{self.max_cost:g}."
         return None
@@ -72,7 +73,7 @@ class Device:
             )
         return low
 
-    def with_circuit_genes(self, space: SearchSpace) -> SearchSpace:
+    def with_circuit_genes(self, plan: Plan) -> Plan:
         """Add the circuit's genes, each with the options that some candidate could run with."""
         sizes = [CIRCUIT_GENES[name] for name in ("modes", "photons", "shots")]
         circuits = [CircuitDescription(m - 1, m, n, shots) for m, n, shots in product(*sizes)]
@@ -81,9 +82,15 @@ class Device:
             name: sorted({getattr(each, name) for each in usable})
             for name in ("modes", "photons", "shots")
         }
-        others = SearchSpace(gene for gene in space.values() if gene.name != "inputs")
-        return others.with_genes(
-            *(Gene(name, GROUPS[name], values) for name, values in options.items())
+        others = SearchSpace(gene for gene in plan.space.values() if gene.name != "inputs")
+        # Start with the fewest photons, which buy the most shots, and allow for post-selection.
+        roomy = [each for each in usable if not self.objection(replace(each, survival=0.6))]
+        start = min(roomy or usable, key=lambda c: (c.photons, abs(c.modes - 12), -c.shots))
+        genes = {name: values[0] for name, values in options.items()} | vars(start)
+        return replace(
+            plan,
+            space=changed_space(others, options),
+            initial=[genome | genes for genome in plan.initial],
         )
 
     def check_reachable(self, candidates: list[Genes]) -> None:

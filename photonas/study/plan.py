@@ -1,4 +1,4 @@
-"""What a run will do: its preset's space and budgets, fitted to the data, with the user's changes."""
+"""What a run will do: its preset's space and budgets for the data, with the user's changes."""
 
 from __future__ import annotations
 

@@ -34,9 +34,8 @@ def find_winner(
     ranked = winners(study)
     if not ranked:
         reasons = (t.user_attrs.get("rejected") or t.user_attrs.get("error") for t in study.trials)
-        raise PhotonasError(
-            f"No candidate got a fitness. The first: {next(filter(None, reasons), 'it was pruned.')}"
-        )
+        reason = next(filter(None, reasons), "It was pruned.")
+        raise PhotonasError(f"No candidate got a fitness. The first: {reason}")
     plan, best, standings = experiment.plan, ranked[0], []
     if plan.finalists:
         ranked.sort(key=lambda trial: (-trial.values[0], trial.user_attrs.get("loss", 0)))

@@ -72,7 +72,7 @@ class Service:
         starts: Sequence[Outcome | None] | None = None,
         watch: Callable[[float], None] | None = None,
     ) -> list[Outcome]:
-        """`starts` holds paused outcomes to go on from. `watch` is told the share of epochs done."""
+        """`starts` holds paused outcomes to go on from. `watch` is told the share done."""
         states = [
             self._begin(job, start)
             for job, start in zip(jobs, starts or [None] * len(jobs), strict=True)

@@ -25,7 +25,7 @@ from photonas.errors import InputError, PhotonasError
 
 
 class _Lock(BaseJournalFileLock):
-    """Optuna's own locks outlive a killed process. This one ends with it, and mends its last line."""
+    """Optuna's locks outlive a killed process. This ends with it, and drops a torn last line."""
 
     def __init__(self, journal: Path) -> None:
         self._journal = journal
@@ -139,5 +139,6 @@ class Recorder:
                 self._copied += 1
         except Exception as error:
             raise PhotonasError(
-                f"The storage stopped answering: {_cause(error)}. No trial is lost; repeat the command to resume."
+                f"The storage stopped answering: {_cause(error)}. "
+                "No trial is lost; repeat the command to resume."
             ) from None

@@ -29,6 +29,11 @@ def class_weights(labels: NDArray, classes: int, metric: Metric) -> NDArray:
     return len(labels) / (np.count_nonzero(counts) * np.maximum(counts, 1))
 
 
+def mean_survival(rates: NDArray) -> float:
+    """The harmonic mean, since a sample's time on a device goes by 1/rate."""
+    return float(1 / np.mean(1 / np.maximum(rates, 1e-30), dtype=float))
+
+
 @dataclass(frozen=True, eq=False)
 class Job:
     """Its result depends on these fields alone: not on its stack, its worker or any pause.
@@ -76,7 +81,7 @@ class Outcome:
 
     Attributes:
         curve: The metric on the validation rows.
-        survival: The circuit's post-selection rate on them (a harmonic mean, as time goes by 1/rate).
+        survival: The circuit's post-selection rate on them.
         weights, moments: The network's and Adam's state, where the job is paused or keeps it.
     """
 

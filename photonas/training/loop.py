@@ -15,7 +15,7 @@ from photonas.data.samples import Selection
 from photonas.model.blueprint import Blueprint, Shape
 from photonas.model.network import HybridNetwork, build, count_parameters
 from photonas.training import batches, schedules
-from photonas.training.job import Job, Outcome, class_weights
+from photonas.training.job import Job, Outcome, class_weights, mean_survival
 from photonas.training.stack import Stack, layout, stackable
 
 SCORING_STEPS = 2**40
@@ -131,7 +131,7 @@ def _record(stack: Stack, job: Job, train_losses: NDArray, outcomes: Sequence[Ou
         outcome.curve.append(float(np.mean(weights * (logits.argmax(1) == labels))))
         outcome.validation_loss.append(float(loss))
         outcome.train_loss.append(float(train_loss))
-        outcome.survival = float(1 / np.mean(1 / np.maximum(rates, 1e-30), dtype=float))
+        outcome.survival = mean_survival(rates)
 
 
 def log_softmax(logits: NDArray) -> NDArray:

@@ -114,7 +114,7 @@ class Stack:
 
 
 class _Loss(torch.autograd.Function):
-    """Hands autograd a gradient that is known already. `logits.backward(grad)` would import sympy."""
+    """Hands autograd a known gradient. `logits.backward(grad)` would import sympy."""
 
     @staticmethod
     def forward(ctx: Any, logits: Tensor, grad: Tensor) -> Tensor:

@@ -3,9 +3,9 @@
     z = conv(x) + b        y = maxpool(γ·(relu z − mean)/σ + β)
 
 Images lie as (image, row, column, channel), and x and y have a border of zeros. Only z is ever
-written at full size. Each 2 × 2 window keeps its `winner` and that pixel's normalised value, `peak`,
-which is all that the gradient of BatchNorm's statistics needs. Images are taken a few at a time
-(`chunk`), so that one pass finds the last one's result in the cache.
+written at full size. Each 2 × 2 window keeps its `winner` and that pixel's normalised value,
+`peak`, which is all that the gradient of BatchNorm's statistics needs. Images are taken a few at a
+time (`chunk`), so that one pass finds the last one's result in the cache.
 """
 
 import numpy as np

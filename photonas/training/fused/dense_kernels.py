@@ -2,8 +2,8 @@
 
     y = dropout(activation(norm(x·W + b)))
 
-Each of the four may be absent, and W may be diagonal. The forward pass keeps `slope`, the derivative
-of dropout and activation together, and `normed`, the value before BatchNorm's γ and β.
+Each of the four may be absent, and W may be diagonal. The forward pass keeps `slope`, the
+derivative of dropout and activation together, and `normed`, the value before BatchNorm's γ and β.
 """
 
 import math
