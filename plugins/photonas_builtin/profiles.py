@@ -78,8 +78,9 @@ class Profile:
         if self.circuit_eur is not None and self.shot_eur is not None:
             cost = self.circuit_eur + billed * self.shot_eur
             price = (
-                f"A sample costs €{self.circuit_eur:g} for its circuit, and €{1e6 * self.shot_eur:g} "
-                f"a million for its {billed:.3g} cloud shots (events with any photon detected)."
+                f"A sample costs €{self.circuit_eur:g} for its circuit, and "
+                f"€{1e6 * self.shot_eur:g} a million for its {billed:.3g} cloud shots "
+                "(events with any photon detected)."
             )
         odds = f"{kept:.3g}" if kept > RAREST else f"less than {RAREST:g}, taken as that,"
         return Estimate(

@@ -26,7 +26,7 @@ class PaperFormula:
             spread=profiles.SPREAD,
             assumptions=[
                 "This is the paper's formula: 1 ms for each layer, 45% transmission at 80 MHz.",
-                "It leaves out post-selection and most of the loss, so a real device is far slower.",
+                "It leaves out post-selection and most of the loss, so devices are far slower.",
                 "Ascella has 12 modes and 6 photons.",
             ],
         )

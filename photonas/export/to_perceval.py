@@ -1,0 +1,37 @@
+"""The trained circuit in Perceval's own format, with a drawing."""
+
+import json
+
+import drawsvg
+import perceval as pcvl
+from perceval.rendering.pdisplay import pdisplay_circuit
+from perceval.serialization import serialize
+
+from photonas.devices.circuits import input_state, to_perceval, trained_phases
+from photonas.study.run import Run
+
+
+def contents(run: Run) -> dict[str, bytes]:
+    circuit = run.blueprint.genes.circuit
+    names = [f"x{mode}" for mode in range(circuit.inputs)]
+    weights = trained_phases(run.predictor.module().network.circuit)
+    trained = to_perceval(circuit, weights, [pcvl.P(name) for name in names])
+    readout = {
+        "input_state": input_state(circuit),
+        "parameters": names,
+        "shots": run.finished()["shots"],
+        "outputs": circuit.outputs,
+        "groups": circuit.groups.tolist(),
+    }
+    return {
+        "circuit.json": json.dumps(serialize(trained)).encode(),
+        "readout.json": json.dumps(readout).encode(),
+        "circuit.svg": _draw(trained),
+    }
+
+
+def _draw(circuit: pcvl.Circuit) -> bytes:
+    # Looking for fractions of π in trained phases finds none, and takes most of the time.
+    drawing = pdisplay_circuit(circuit, pcvl.Format.HTML, precision=1e-3, nsimplify=False)
+    drawing.value.insert(0, drawsvg.Rectangle(*drawing.value.view_box, fill="white"))
+    return drawing.value.as_svg().encode()
