@@ -74,6 +74,7 @@ def pieces(
     intake, name = run.preprocessor.intake, sources.source_name(data)
     size = PIECE_NUMBERS // max(math.prod(intake.sample), len(run.classes)) + 1
     found = sources.read(data, run.recipe.registry, data_dir)
+    root = name if Path(name).is_dir() else Path(name).parent
     parts: Iterable[Any] = (found.X, found.X_test) if isinstance(found, sources.Loaded) else found
     for part in (part for part in parts if part is not None):
         paths = images.are_files(part)
@@ -85,7 +86,7 @@ def pieces(
         for start in range(0, len(part), size):
             piece = part[start : start + size]
             values = intake.read(piece, name)
-            names = [os.path.relpath(path, name) for path in piece] if paths else []
+            names = [os.path.relpath(path, root) for path in piece] if paths else []
             yield Encoded(intake.columns, values) if intake.columns else values, names
 
 
@@ -96,7 +97,7 @@ def _cells(values: Iterable[Any]) -> list[str]:
         text = str(value).encode(errors="replace").decode()
         guard = "'" if FORMULA.match(text) and not NUMBER.fullmatch(text) else ""
         # Spreadsheets also split at semicolons and tabs, and a formula could follow one.
-        quoting = csv.QUOTE_ALL if re.search(r"[;\t]", text) else csv.QUOTE_MINIMAL
+        quoting: Any = csv.QUOTE_ALL if re.search(r"[;\t]", text) else csv.QUOTE_MINIMAL
         line = io.StringIO()
         csv.writer(line, quoting=quoting).writerow([guard + text])
         cells.append(line.getvalue().removesuffix("\r\n"))

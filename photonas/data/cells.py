@@ -23,8 +23,8 @@ DATE_ORDERS = ("day first", "month first")
 _EXPONENT = r"([eE][-+]?\d+)?"
 _PLAIN = rf"[-+]?((\d+\.?\d*|\.\d+){_EXPONENT}|(?i:inf|infinity))"
 _WRITTEN = {
-    ".": rf"{_PLAIN}|[-+]?[1-9]\d{{0,2}}([, ']\d{{3}})+(\.\d*)?",
-    ",": rf"[-+]?((\d+|[1-9]\d{{0,2}}([. ']\d{{3}})+)(,\d*)?|,\d+){_EXPONENT}",
+    ".": rf"{_PLAIN}|[-+]?[1-9]\d{{0,2}}((,\d{{3}})+|([ ']\d{{3}})+)(\.\d*)?",
+    ",": rf"[-+]?((\d+|[1-9]\d{{0,2}}((\.\d{{3}})+|([ ']\d{{3}})+))(,\d*)?|,\d+){_EXPONENT}",
 }
 _EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 """1,234 is about one in Paris and over a thousand in London."""
@@ -35,6 +35,7 @@ _YEAR_FIRST = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?{_TIME}"
 _YEAR_LAST = rf"\d\d?[-/.]\d\d?[-/.](\d{{4}}|\d\d){_TIME}"
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _MONTH_NAMED = rf"(\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?,? )(\d{{4}}|\d\d){_TIME}"
+_NULL = pa.scalar(None, pa.large_string())
 SAMPLE = 2000
 
 
@@ -45,11 +46,12 @@ class BadCell(Exception):
 
 def as_text(column: Any) -> Text:
     """Any column, without the differences that a reader cannot see."""
-    series = pd.Series(column, copy=False)
+    series = column if isinstance(column, pd.Series) else pd.Series(column, copy=False)
     if series.dtype.kind == "f":
         text = pa.array(series).cast(pa.large_string())  # 12.0 as "12"
     else:
-        text = pa.array(series.astype("string[pyarrow]"), pa.large_string())
+        strings = series if isinstance(series.dtype, pd.StringDtype) else series.astype("string")
+        text = pa.array(strings.array, pa.large_string())
     text = (text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text).fill_null("")
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         # Once for each value. Python's own NFKC, since Arrow's leaves accents apart.
@@ -101,7 +103,7 @@ def numbers(text: Text, mark: str = "", unit: str = "") -> NDArray[np.float64]:
     """NaN where a cell is missing. `mark` decides a column that does not show its decimal mark."""
     if mark != ",":
         try:
-            filled = pc.if_else(pc.equal(text, ""), None, text)
+            filled = pc.if_else(pc.binary_length(text).cast(pa.bool_()), text, _NULL)
             return filled.cast(pa.float64()).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:
             pass
@@ -146,7 +148,7 @@ def date_order(text: Text) -> str:
     """Which of day and month comes first, or "" if no cell shows it."""
     short = text.filter(_matches(text, _YEAR_LAST))
     large = r"(1[3-9]|[23]\d)\D.*"
-    shown = [_matches(short, start + large).any() for start in ("", r"\d+\D")]
+    shown = [bool(_matches(short, start + large).any()) for start in ("", r"\d+\D")]
     return DATE_ORDERS[shown.index(True)] if sum(shown) == 1 else ""
 
 
@@ -186,11 +188,13 @@ def categories(text: Text) -> tuple[list[str], NDArray]:
 
 
 def kind(text: Text, most_codes: int) -> tuple[str, str]:
-    """ "number", "date" or "text", and the unit or the order of dates.
+    """Whether it holds a number, a date or text; and the unit, or the order of dates.
 
     A column that is mostly numbers is one of numbers, so that reading it names the other cells.
     """
     sample = text[:: max(len(text) // SAMPLE, 1)]
+    if _matches(sample, r"-?(0|[1-9]\d*)(\.\d+)?").all():  # most columns, at a tenth of the cost
+        return "number", ""
     if _among(sample, MISSING).mean() > 0.5:
         sample = text
     counted = pc.value_counts(sample.filter(~_among(sample, MISSING)))

@@ -72,7 +72,7 @@ class Columns:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Columns:
-        return cls(**stored | {"used": [Column(**column) for column in stored["used"]]})
+        return replace(cls(**stored), used=[Column(**column) for column in stored["used"]])
 
     @classmethod
     def fit(cls, table: Table, label: int | None = None) -> Columns:

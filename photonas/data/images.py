@@ -97,7 +97,7 @@ def decode(paths: Sequence[Any], sample: tuple[int, ...]) -> NDArray:
                 paper = Image.new("RGBA", upright.size, "white")
                 upright = Image.alpha_composite(paper, upright.convert("RGBA"))
             converted = upright.convert("RGB" if sample[2] == 3 else "L")
-            small = converted.resize(sample[1::-1], Image.Resampling.BILINEAR)
+            small = converted.resize((sample[1], sample[0]), Image.Resampling.BILINEAR)
             return np.asarray(small).reshape(sample)
 
     def read_some(start: int) -> list[NDArray]:
@@ -117,7 +117,7 @@ def resize(pixels: NDArray, sample: tuple[int, ...]) -> NDArray[np.float32]:
     if planes.shape[2] == 3 and sample[2] == 1:
         planes = planes @ np.array([[0.299], [0.587], [0.114]], np.float32)  # as Pillow's "L"
     small = [
-        Image.fromarray(plane).resize(sample[1::-1], Image.Resampling.BILINEAR)
+        Image.fromarray(plane).resize((sample[1], sample[0]), Image.Resampling.BILINEAR)
         for plane in planes.transpose(2, 0, 1)
     ]
     return np.broadcast_to(np.dstack([np.asarray(plane) for plane in small]), sample)

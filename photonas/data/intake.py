@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -42,7 +42,7 @@ class Intake:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Intake:
         columns = stored["columns"] and Columns.from_json(stored["columns"])
-        return cls(**stored | {"sample": tuple(stored["sample"]), "columns": columns})
+        return replace(cls(**stored), sample=tuple(stored["sample"]), columns=columns)
 
     def read(self, X: Any, source: str = "X") -> NDArray:
         """(N, *sample), not yet standardised."""

@@ -69,7 +69,7 @@ class Labels:
             words = ~numeric & np.array([label is not None for label in self.found])
             if numeric.sum() > max(MOST_FRACTIONS, 10 * words.sum()):
                 self._refuse_measurement(int(numeric.sum()))
-            classes = sorted({str(label) for label in found})
+            classes: list[Any] = sorted({str(label) for label in found})
         else:
             values = [self._number(label) for label in found]
             floats = any(isinstance(value, float) for value in values)

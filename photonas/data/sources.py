@@ -94,6 +94,8 @@ def read(
     """A dataset, or a table in pieces."""
     name, path = source_name(source), path_of(source, registry)
     found: Any = source
+    if path and path.is_file() and images.is_image(path):
+        return Loaded([path], None, name=name)
     if path:
         try:
             found = _reader(source, path, registry)(path)

@@ -171,10 +171,12 @@ def _from_frame(frame: Any, source: str, mark: str = "") -> Table:
             raise InputError(f"{source} has {count} columns named {name!r}. Rename one.")
     columns, kinds = [], []
     for name, series in frame.items():
-        series = series.infer_objects()
+        series = series.infer_objects() if series.dtype == object else series
         code, categorical = series.dtype.kind, series.dtype.name == "category"
         kinds.append("text" if categorical else "date" if code == "M" else "")
-        nested = code == "O" and any(np.ndim(cell) or isinstance(cell, dict) for cell in series[:3])
+        nested = series.dtype == object and any(
+            np.ndim(cell) or isinstance(cell, dict) for cell in series[:3]
+        )
         if code == "c" or nested:
             raise InputError(f"{source}, column {name!r}: a cell must be one real number or text.")
         if code == "M":

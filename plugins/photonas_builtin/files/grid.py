@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, zip_longest
 
 import numpy as np
@@ -22,25 +22,31 @@ GAP = re.compile(r"(?i:|na|n/a|#n/a|nan|null|\?|-)")
 TOTAL = re.compile(r"(?i:(grand )?totals?|sum|average|mean):?")
 
 
-def frames(rows: Iterable[Row], source: str, cells: int) -> Iterator[pd.DataFrame]:
-    """DataFrames of text of about `cells` cells each, indexed by the rows' numbers."""
+def frames(
+    rows: Iterable[Row], source: str, piece_rows: Callable[[int], int]
+) -> Iterator[pd.DataFrame]:
+    """DataFrames of text of `piece_rows(columns)` rows each, indexed by the rows' numbers."""
     rows = iter(rows)
     head = list(islice(rows, HEAD_ROWS))
-    filled = {i: row for i, raw in enumerate(head) if any(row := [c.strip() for c in raw])}
+    stripped = ([cell.strip() for cell in row] for row in head)
+    filled = {i: row for i, row in enumerate(stripped) if any(row)}
     if not filled:
         raise InputError(f"{source} is empty.")
     start, named = _first_row(filled)
     table = [row for i, row in filled.items() if i >= start]
     length = len(table[0]) if named else Counter(map(len, table)).most_common(1)[0][0]
     width = min(length, max(i + 1 for row in table for i, cell in enumerate(row) if cell))
-    names = [name or f"Unnamed: {i}" for i, name in enumerate(table[0][:width])]
+    names = [name or _unnamed(i, table[0]) for i, name in enumerate(table[0][:width])]
     above = len(filled) - len(table)
     notes = [f"{above} row{'s' * (above > 1)} above the table"] if above else []
 
-    rows, number = chain(head[start + named :], rows), start + named + 1
-    piece = list(islice(rows, cells // width + 1))
-    while piece:
-        following = list(islice(rows, cells // width + 1))
+    start += named
+    if named and start in filled and not "".join(filled[start]).strip("-–=:"):
+        start += 1  # a rule, or the units of columns that have none
+    rows, number = chain(head[start:], rows), start + 1
+    following = list(islice(rows, 1))
+    while piece := following + list(islice(rows, piece_rows(width) - 1)):
+        following = list(islice(rows, 1))
         frame = _frame(piece, number, width, source)
         if len(frame) > 1 and not following:
             _refuse_total(frame, source)
@@ -48,7 +54,17 @@ def frames(rows: Iterable[Row], source: str, cells: int) -> Iterator[pd.DataFram
             frame.columns = pd.Index(names)
         frame.attrs["notes"] = notes
         yield frame
-        piece, number = following, number + len(piece)
+        number += len(piece)
+
+
+def _unnamed(place: int, header: Row) -> str:
+    """As pandas names it, also in a file that it has read and saved before."""
+    name = f"Unnamed: {place}"
+    return next(
+        each
+        for each in (name, *(f"{name}.{i + 1}" for i in range(len(header))))
+        if each not in header
+    )
 
 
 def _frame(piece: list[Row], number: int, width: int, source: str) -> pd.DataFrame:
@@ -93,7 +109,9 @@ def _first_row(rows: dict[int, Row]) -> tuple[int, bool]:
             break
     if headers:
         return max(headers, key=fullness.__getitem__), True
-    titles = {i for i in places if fullness[i] == 1 < fullest and _is_word("".join(rows[i]))}
+    seen = Counter(cell for row in rows.values() for cell in row)
+    lone = {i: "".join(rows[i]) for i in places if fullness[i] == 1 < fullest}
+    titles = {i for i, cell in lone.items() if _is_word(cell) and seen[cell] == 1}
     return next(i for i in places if i not in titles), False
 
 
@@ -103,22 +121,46 @@ def _is_word(cell: str) -> bool:
 
 def _is_header(row: Row, below: list[Row]) -> bool:
     """Names differ in kind from the cells below them, and do not come again there."""
-    figures = [cell for cell in row if NUMBER.fullmatch(cell)]
-    if len(figures) > 1 and figures == [str(i) for i in range(len(figures))]:
-        # pandas's own names, unless the rows below count along too
-        return not any([c for c in other if c in figures] == figures for other in below)
-    words = numbers = strangers = echoes = 0
+    words = strangers = 0
     columns = zip_longest(*below, fillvalue="")
+    figures: list[str] = []
+    echoes: list[str] = []
     for place, (cell, column) in enumerate(zip_longest(row, columns, fillvalue="")):
         if GAP.fullmatch(cell):
             continue
         values = [value for value in column if not GAP.fullmatch(value)]
-        numeric = sum(map(_is_word, values[:20])) * 2 < len(values[:20])
         word = _is_word(cell)
-        words += word and numeric
-        numbers += not word
+        if not word:
+            figures.append(cell)
         if cell in values:
-            echoes += word or place == len(row) - 1
+            echoes += [cell] if word or place == len(row) - 1 else []
+        elif word and sum(map(_is_word, values[:20])) * 2 < len(values[:20]):
+            words += 1
         elif word:
-            strangers += numeric or len(set(values)) * 2 <= len(values) > 0
-    return words > numbers or (not echoes and (strangers > 0 or not numbers))
+            strangers += len(set(values)) * 2 <= len(values) > 0
+    if words > len(figures):
+        return True
+    if _counts(figures, below) and not any(map(_is_word, echoes)):
+        return True
+    if echoes:
+        return False
+    return words == len(figures) or (words + strangers > 0 and _is_scale(figures))
+
+
+def _counts(figures: list[str], below: list[Row]) -> bool:
+    """0, 1, 2, as pandas names columns. A few such numbers above whole numbers are data."""
+    if len(figures) < 2 or figures[0] not in ("0", "1"):
+        return False
+    counting = figures == [str(int(figures[0]) + i) for i in range(len(figures))]
+    fractions = any(re.fullmatch(r"-?\d+[.,]\d+", cell) for row in below[:20] for cell in row)
+    return counting and (fractions or len(figures) > 4)
+
+
+def _is_scale(figures: list[str]) -> bool:
+    """Wavelengths or years: in order, and too many or too round to be so by chance."""
+    try:
+        steps = np.diff([float(cell.replace(",", ".")) for cell in figures])
+    except ValueError:
+        return False
+    years = all(re.fullmatch(r"\d{3,}", cell) for cell in figures)
+    return bool((steps > 0).all() or (steps < 0).all()) and (len(figures) > 3 or years)

@@ -19,7 +19,8 @@ from photonas import Dataset, InputError
 
 DELIMITERS = "\t;,|"
 """In order of preference: where commas and semicolons both fit, the commas are decimal."""
-PIECE_CELLS = 500_000
+PIECE_ROWS, PIECE_CELLS = 8192, 2**21
+"""The most that is read at once. Longer pieces of CSV keep the garbage collector busy."""
 LONGEST_LINE = 2**22
 WORKBOOK_BYTES, NPZ_BYTES = 10**9, 4 * 10**9
 """Unpacked. These formats are read whole."""
@@ -30,7 +31,7 @@ SPLIT_FOLDERS = {"train", "training", "test", "testing", "val", "valid", "valida
 def delimited(path: Path) -> Iterator[Any]:
     from photonas_builtin.files.grid import frames
 
-    return frames(_records(path), str(path), PIECE_CELLS)
+    return frames(_records(path), str(path), _piece_rows)
 
 
 def _records(path: Path) -> Iterator[list[str]]:
@@ -85,7 +86,7 @@ def workbook(path: Path) -> Iterator[Any]:
             _check_unpacked(path, WORKBOOK_BYTES)
         with CalamineWorkbook.from_path(path) as book:
             sheets = [
-                book.get_sheet_by_name(sheet.name)
+                book.get_sheet_by_name(sheet.name, load_merged_cells=False)
                 for sheet in book.sheets_metadata
                 if sheet.typ == SheetTypeEnum.WorkSheet
                 and sheet.visible == SheetVisibleEnum.Visible
@@ -93,7 +94,7 @@ def workbook(path: Path) -> Iterator[Any]:
     except (CalamineError, zipfile.BadZipFile) as error:
         raise _damaged(path, error) from error
     sheets.sort(key=lambda sheet: -sheet.height * sheet.width)
-    if not sheets or not sheets[0].start:
+    if not sheets or not (start := sheets[0].start):
         raise InputError(f"{path} is empty.")
     first = sheets[0]
     for other in sheets[1:]:
@@ -103,8 +104,8 @@ def workbook(path: Path) -> Iterator[Any]:
                 "Save the one that you mean as a file of its own."
             )
     rows = ([_cell(value) for value in row] for row in first.to_python(preserve_errors=True))
-    above: list[list[str]] = [[]] * first.start[0]
-    return frames(chain(above, rows), str(path), PIECE_CELLS)
+    above: list[list[str]] = [[]] * start[0]
+    return frames(chain(above, rows), str(path), _piece_rows)
 
 
 def _cell(value: Any) -> str:
@@ -119,7 +120,7 @@ def parquet(path: Path) -> Iterator[Any]:
 
     try:
         with pq.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
-            for batch in file.iter_batches(PIECE_CELLS // max(len(file.schema), 1) + 1):
+            for batch in file.iter_batches(_piece_rows(len(file.schema) or 1)):
                 frame = batch.to_pandas(date_as_object=False)
                 # An index that has a name was a column once.
                 yield frame.reset_index(drop=not all(frame.index.names))
@@ -170,6 +171,10 @@ def folder(path: Path) -> Dataset:
             "and give the test set with --test."
         )
     return Dataset(found, [place[0] if place else None for place in places])
+
+
+def _piece_rows(width: int) -> int:
+    return min(PIECE_ROWS, PIECE_CELLS // width + 1)
 
 
 def _raise(error: OSError) -> None:
