@@ -4,7 +4,7 @@ Ours is run in full, as a command. The baseline's total is extrapolated: a sampl
 that ours trained takes some steps on MerLin, one process per core, and so does the winner.
 
     python benchmarks/study.py digits
-    python benchmarks/study.py mnist --data-dir DIR --sample 12 --steps 4
+    python benchmarks/study.py mnist --data-dir DIR --sample 8 --steps 4 --timed-epochs 5
 """
 
 import argparse
@@ -23,6 +23,8 @@ import baseline
 import torch
 
 import photonas
+
+FINAL_EPOCHS = 100
 
 
 def random_rows(count, side, d):
@@ -68,7 +70,7 @@ def extrapolate(run, sample, steps):
             pool.submit(unit_costs, run.genome, side, d, 2 * steps, n).result()[1]
             for n in (1, cores)
         )
-    final = step * plan.final_epochs * math.ceil(rows / run.genome["batch_size"])
+    final = step * FINAL_EPOCHS * math.ceil(rows / run.genome["batch_size"])
     return statistics.mean(each) * len(trained) / cores, final
 
 
@@ -77,18 +79,26 @@ def main():
     parser.add_argument("data")
     parser.add_argument("--sample", type=int, default=24)
     parser.add_argument("--steps", type=int, default=20)
+    parser.add_argument("--timed-epochs", type=int, default=FINAL_EPOCHS)
     parser.add_argument("--out")
     options, others = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as folder:
         out = options.out or folder
         command = [sys.executable, "-m", "photonas", "search", options.data, "--preset=paper"]
+        command.append(f"--final-epochs={options.timed_epochs}")
         seconds, _ = timed(
             subprocess.check_call, [*command, "--no-report", f"--out={out}", *others]
         )
-        search, final = extrapolate(photonas.load(out), options.sample, options.steps)
-    print(f"photonas: {seconds:.1f} s")
+        run = photonas.load(out)
+        rest = run.outcome.seconds * (FINAL_EPOCHS / options.timed_epochs - 1)
+        print(
+            f"photonas: {seconds:.1f} s", {k: round(v, 1) for k, v in run.result["seconds"].items()}
+        )
+        search, final = extrapolate(run, options.sample, options.steps)
+    if rest:
+        print(f"photonas, extrapolated to {FINAL_EPOCHS} epochs: {seconds + rest:.0f} s")
     print(f"baseline, extrapolated: {search:.0f} s to search + {final:.0f} s to train the winner")
-    print(f"ratio: {(search + final) / seconds:.0f}")
+    print(f"ratio: {(search + final) / (seconds + rest):.0f}")
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from photonas.contracts import Rows as Rows
     from photonas.contracts import Score as Score
     from photonas.contracts import Trainer as Trainer
+    from photonas.devices.processor import ProcessorPredictor as ProcessorPredictor
     from photonas.errors import InputError as InputError
     from photonas.errors import PhotonasError as PhotonasError
     from photonas.estimator import PhotoNASClassifier as PhotoNASClassifier
@@ -47,6 +48,7 @@ _HOMES = {
     "PhotoNASClassifier": "estimator",
     "PhotonasError": "errors",
     "PhotonicLayer": "optics.layer",
+    "ProcessorPredictor": "devices.processor",
     "Rows": "contracts",
     "Run": "study.run",
     "Score": "contracts",

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from photonas.space import Genome
 from photonas.study.settings import Settings, read_genome
-from photonas.study.workers import InProcess, open_workers
+from photonas.study.workers import open_workers
 
 if TYPE_CHECKING:
     import optuna
@@ -30,7 +30,10 @@ def search(data: Source | None = None, **options: Any) -> Run:
 
 def train(data: Source | None = None, *, genome: Genome | str | os.PathLike, **options: Any) -> Run:
     """Train one architecture, given as a mapping or a JSON file, and save it."""
-    return _run(Settings.parse({"data": data, **options}), read_genome(genome))
+    settings, (genes, epochs) = Settings.parse({"data": data, **options}), read_genome(genome)
+    return _run(
+        settings.model_copy(update={"final_epochs": settings.final_epochs or epochs}), genes
+    )
 
 
 def _run(settings: Settings, genome: Genome | None) -> Run:
@@ -39,7 +42,7 @@ def _run(settings: Settings, genome: Genome | None) -> Run:
         from photonas.study.run import Run
         from photonas.study.session import execute
 
-        run = Run(execute(settings, genome, workers), settings.plugins)
+        run = Run(execute(settings, genome, workers), settings.plugins, settings.circuit)
     if settings.report:
         from photonas.report import write_report
 
@@ -54,4 +57,4 @@ def objective(data: Source, **options: Any) -> Callable[[optuna.Trial], float]:
     """
     from photonas.study.objective import Objective
 
-    return Objective(Settings.parse({"data": data, "preset": "paper", **options}), InProcess())
+    return Objective(Settings.parse({"data": data, "preset": "paper", **options}))

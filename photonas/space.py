@@ -27,9 +27,11 @@ class Gene:
     options: Sequence[Any]
 
     def __post_init__(self) -> None:
-        if isinstance(self.options, str) or not isinstance(self.options, Iterable):
-            object.__setattr__(self, "options", (self.options,))
-        object.__setattr__(self, "options", tuple(self.options))
+        lone = isinstance(self.options, str) or not isinstance(self.options, Iterable)
+        given: Iterable[Any] = [self.options] if lone else self.options
+        # numpy's scalars become Python's, which JSON and Optuna's storages can hold.
+        plain = (option.item() if hasattr(option, "item") else option for option in given)
+        object.__setattr__(self, "options", tuple(plain))
         if not self.options:
             raise InputError(f"Gene {self.name!r} has no options.")
         for position, option in enumerate(self.options):

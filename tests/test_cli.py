@@ -116,9 +116,7 @@ def test_a_wrong_genome_is_refused(genome, words, tmp_path, monkeypatch):
 
 
 def test_training_a_runs_winner_gives_its_model(digits_run, tmp_path):
-    genome, epochs = digits_run.path / "result.json", TINY["final_epochs"]
-    done = photonas_cli(
-        "train", "digits", "--no-report", *flags(genome=genome, final_epochs=epochs, out=tmp_path)
-    )
+    genome = digits_run.path / "result.json"
+    done = photonas_cli("train", "digits", "--no-report", *flags(genome=genome, out=tmp_path))
     assert done.returncode == 0, done.stderr
     assert photonas.load(tmp_path).outcome.train_loss == digits_run.outcome.train_loss

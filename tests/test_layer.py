@@ -16,6 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from photonas import InputError, Noise, PhotonicLayer
+from photonas.optics.reference import MerlinLayer
 
 # MerLin takes minutes and gigabytes for the largest sizes.
 SIZES = range(1, 20 if os.environ.get("PHOTONAS_ALL_SIZES") else 13)
@@ -66,6 +67,19 @@ def test_matches_merlin(inputs):
 def test_every_circuit_gene_matches_merlin(options):
     ours = PhotonicLayer(4, 3, **options)
     assert_same(ours, ours.to_merlin(), batch=20)
+
+
+def test_distinguishable_photons_match_merlin():
+    ours = PhotonicLayer(4, 6, modes=6, photons=3, uploads=2, noise=Noise(hom=0.85))
+    assert_same(ours, MerlinLayer(ours))
+
+
+def test_merlin_gets_the_shots_and_the_phase_error():
+    phases = torch.rand(3, 3)
+    counts = 10 * MerlinLayer(PhotonicLayer(3, noise=Noise(shots=10)))(phases)
+    torch.testing.assert_close(counts, counts.round())
+    shaky = MerlinLayer(PhotonicLayer(3, noise=Noise(phase_error=0.02)))
+    assert 0 < (shaky(phases) - shaky(phases)).abs().max() < 0.1
 
 
 def test_weights_return_from_merlin_as_copies():

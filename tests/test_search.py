@@ -207,8 +207,9 @@ def test_merlin_trains_the_same_model(tmp_path):
         )
         for name in ("native", "merlin")
     )
-    assert type(merlin.model.network.circuit).__module__.startswith("merlin")
+    assert type(merlin.model.network.circuit.merlin).__module__.startswith("merlin")
     assert merlin.result["fitness"] is None
+    assert merlin.result["survival"] == pytest.approx(native.result["survival"], rel=0.01)
     assert merlin.outcome.train_loss == pytest.approx(native.outcome.train_loss, rel=1e-3)
 
 

@@ -1,7 +1,8 @@
 """Everything that decides a network, as plain data that a process without torch can handle."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from photonas.contracts import EncoderFactory
 from photonas.model.genes import Genes
@@ -41,7 +42,8 @@ class Blueprint:
     encoder: EncoderFactory = field(compare=False, repr=False)
     variant: Variant = "hybrid"
     noise: Noise = IDEAL
-    simulator: Literal["native", "merlin"] = "native"
+    simulator: Literal["native", "merlin", "own"] = "native"
+    own_circuit: Callable[[], Any] | None = field(default=None, compare=False, repr=False)
 
     @property
     def key(self) -> str:

@@ -6,6 +6,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from photonas.errors import InputError
 from photonas.model.blueprint import Blueprint
 from photonas.model.encoder import PhaseEncoder
 from photonas.model.genes import Genes
@@ -110,12 +111,25 @@ def build(blueprint: Blueprint) -> HybridNetwork:
         else:
             fixed = PhaseEncoder(circuit.inputs, 1.0, False, "sigmoid")
             stages["encoder"] = fixed.requires_grad_(False)
-        layer = PhotonicLayer.from_circuit(circuit, blueprint.noise)
-        stages["circuit"] = layer.to_merlin() if blueprint.simulator == "merlin" else layer
-        stages["circuit"].requires_grad_(variant != "frozen")
+        stages["circuit"] = _circuit(blueprint, circuit).requires_grad_(variant != "frozen")
     if "head" not in stages:
         stages["head"] = MLP(*_head(genes, width, shape.classes))
     return HybridNetwork(**stages)
+
+
+def _circuit(blueprint: Blueprint, circuit: Circuit) -> nn.Module:
+    if blueprint.simulator == "native" or circuit != blueprint.genes.circuit:
+        return PhotonicLayer.from_circuit(circuit, blueprint.noise)
+    from photonas.optics import reference
+
+    if blueprint.simulator == "merlin":
+        return reference.MerlinLayer(PhotonicLayer.from_circuit(circuit, blueprint.noise))
+    if blueprint.own_circuit is None:
+        raise InputError(
+            "This run's circuit is your own, and a run stores no code. "
+            "Open it from Python, with photonas.load(path, circuit=...)."
+        )
+    return reference.grouped(blueprint.own_circuit(), circuit.outputs)
 
 
 def _front_end(blueprint: Blueprint, outputs: int) -> dict[str, nn.Module]:

@@ -1,11 +1,17 @@
 """The same circuits on MerLin. Importing this takes seconds, so only those who ask for it do."""
 
+from collections.abc import Callable
+from typing import Any
+
 import merlin
+import perceval
 import torch
 from torch import Tensor, nn
 
 from photonas.errors import InputError
-from photonas.optics.circuit import Circuit
+from photonas.optics.circuit import IDEAL, Circuit, Noise
+from photonas.optics.layer import PhotonicLayer
+from photonas.optics.simulator import draw_shots
 
 SIMPLE_MODES = 20
 """The most that `QuantumLayer.simple` accepts."""
@@ -14,7 +20,7 @@ SIMPLE_MODES = 20
 class Reuploading(nn.Module):
     """A `CircuitBuilder` layer that is given the same phases at every upload, then grouped."""
 
-    def __init__(self, circuit: Circuit, dtype: torch.dtype) -> None:
+    def __init__(self, circuit: Circuit, dtype: torch.dtype, noise: Noise = IDEAL) -> None:
         super().__init__()
         builder = merlin.CircuitBuilder(n_modes=circuit.modes)
         for block in range(circuit.uploads + 1):
@@ -24,29 +30,74 @@ class Reuploading(nn.Module):
                 # MerLin matches parameters by prefix, so no name may begin another.
                 builder.add_entangling_layer(name=f"block{block}mesh{mesh}x")
         self.uploads, self.output_size = circuit.uploads, circuit.outputs
+        # MerLin has distinguishable photons only in the full Fock space.
+        space = merlin.ComputationSpace.FOCK if noise.hom < 1 else merlin.ComputationSpace.UNBUNCHED
+        flaws = {"indistinguishability": noise.hom} if noise.hom < 1 else {}
+        flaws |= {"phase_error": noise.phase_error} if noise.phase_error else {}
         self.quantum_layer = merlin.QuantumLayer(
             input_size=circuit.inputs * circuit.uploads,
             builder=builder,
             input_state=[int(mode in circuit.sources) for mode in range(circuit.modes)],
-            measurement_strategy=merlin.MeasurementStrategy.probs(
-                merlin.ComputationSpace.UNBUNCHED
-            ),
+            measurement_strategy=merlin.MeasurementStrategy.probs(space),
+            noise=perceval.NoiseModel(**flaws) if flaws else None,
             dtype=dtype,
         )
+        keys = list(map(tuple, self.quantum_layer.output_keys))
+        kept = (position for position, key in enumerate(keys) if max(key) == 1)
+        self.unbunched = sorted(kept, key=keys.__getitem__, reverse=True)
         grouping = merlin.ModGrouping if circuit.grouping == "mod" else merlin.LexGrouping
         self.post_processing = grouping(circuit.outcomes, circuit.outputs)
 
     def forward(self, phases: Tensor) -> Tensor:
-        return self.post_processing(self.quantum_layer(phases.repeat(1, self.uploads)))
+        weights = self.quantum_layer(phases.repeat(1, self.uploads))[:, self.unbunched]
+        return self.post_processing(weights / weights.sum(1, keepdim=True))
 
 
-def build(circuit: Circuit, left: Tensor, right: Tensor) -> nn.Module:
+class MerlinLayer(nn.Module):
+    """A `PhotonicLayer`'s circuit, weights and noise, computed by MerLin: `--simulator merlin`."""
+
+    def __init__(self, layer: PhotonicLayer) -> None:
+        super().__init__()
+        self.circuit, self.noise = layer.circuit, layer.noise
+        self.merlin = build(layer.circuit, layer.LI_simple, layer.RI_simple, layer.noise)
+
+    def forward(self, phases: Tensor) -> Tensor:
+        exact = self.merlin(phases)
+        if not self.noise.shots:  # MerLin ignores its own `shots` while training
+            return exact
+        drawn = draw_shots(exact.numpy(force=True), self.noise.shots, int(torch.randint(2**62, ())))
+        return exact + (torch.from_numpy(drawn) - exact).detach()
+
+    def survival(self, phases: Tensor) -> Tensor:
+        """From our kernels: MerLin's unbunched space does not tell what it dropped."""
+        with torch.random.fork_rng(devices=[]):
+            twin = PhotonicLayer.from_circuit(self.circuit, self.noise)
+        weights = nn.utils.parameters_to_vector(self.parameters())
+        nn.utils.vector_to_parameters(weights, twin.parameters())
+        return twin.survival(phases)
+
+
+def measure(make: Callable[[], nn.Module]) -> dict[str, int]:
+    """The inputs, modes and photons of a user's own layer."""
+    with torch.random.fork_rng(devices=[]):
+        layer = make() if callable(make) and not isinstance(make, nn.Module) else None
+    if not isinstance(layer, merlin.QuantumLayer):
+        raise InputError("`circuit` must be a function that returns a new merlin.QuantumLayer.")
+    return {"inputs": layer.input_size, "modes": layer.circuit.m, "photons": layer.n_photons}
+
+
+def grouped(layer: Any, outputs: int) -> nn.Module:
+    return nn.Sequential(layer, merlin.ModGrouping(layer.output_size, outputs))
+
+
+def build(circuit: Circuit, left: Tensor, right: Tensor, noise: Noise = IDEAL) -> nn.Module:
     """A MerLin layer with these weights. Its parameters, joined in order, are left and right."""
     with torch.random.fork_rng(devices=[]):
-        if circuit == Circuit.of(circuit.inputs, circuit.outputs) and circuit.modes <= SIMPLE_MODES:
+        simple = circuit == Circuit.of(circuit.inputs, circuit.outputs)
+        if simple and circuit.modes <= SIMPLE_MODES and noise.hom == 1 and not noise.phase_error:
             layer = merlin.QuantumLayer.simple(circuit.inputs, circuit.outputs, dtype=left.dtype)
         else:
-            layer = Reuploading(circuit, left.dtype)
+            layer = Reuploading(circuit, left.dtype, noise)
     nn.utils.vector_to_parameters(torch.cat([left, right]).detach().cpu(), layer.parameters())
     return layer.to(left.device)
 

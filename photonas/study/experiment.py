@@ -24,7 +24,7 @@ from photonas.study.hardware import DEFAULT_QPU, DEFAULT_SECONDS, Device, circui
 from photonas.study.plan import Plan
 from photonas.study.service import Service
 from photonas.study.settings import Settings
-from photonas.study.workers import Workers
+from photonas.study.workers import InProcess, Workers
 from photonas.training.job import Job, Outcome
 
 
@@ -45,7 +45,8 @@ class Recipe:
             shape,
             self.registry.get("encoder", genes.phase_activation),
             noise=self.device.noise(genes) if self.settings.qpu else Noise(shots=genes.shots),
-            simulator=self.settings.simulator,
+            simulator="own" if self.plan.own_circuit else self.settings.simulator,
+            own_circuit=self.settings.circuit,
         )
 
     def check(self, workers: int) -> None:
@@ -89,6 +90,12 @@ def make_plan(settings: Settings, splits: Splits, registry: Registry) -> Plan:
         if settings.pareto:  # rungs go by the loss alone, and would stop the fast candidates
             plan = replace(plan, proxy="short-training")
     plan = plan.changed_by(settings)
+    if settings.circuit is not None:
+        from photonas.optics.reference import measure
+
+        plan = plan.pinned(measure(settings.circuit), own_circuit=True)
+    if plan.proxy_rows < 2:
+        raise InputError(f"{len(splits.y)} training rows are too few to train on and validate.")
     if plan.proxy_rows >= len(splits.y):
         raise InputError(
             f"The proxy cannot train on {plan.proxy_rows:,} of the {len(splits.y):,} training "
@@ -124,6 +131,16 @@ class Experiment:
         shuffled = self.train[stratified_order(self.train.y, self.settings.seed)]
         self.proxy_train = shuffled[: self.plan.proxy_rows]
         self.proxy_validation = shuffled[self.plan.proxy_rows :][: self.plan.validation_rows]
+
+    @classmethod
+    def in_memory(cls, settings: Settings) -> Experiment:
+        """One that trains in this process, and writes nothing."""
+        registry = Registry(settings.plugins)
+        splits = read_splits(settings, registry)
+        recipe = Recipe(settings, make_plan(settings, splits, registry), registry)
+        recipe.check(workers=1)
+        preprocessor = Preprocessor.fit(splits.X, splits.classes, recipe.plan.components)
+        return cls(recipe, splits, preprocessor, InProcess(), None)
 
     def blueprint(self, genome: Genome) -> Blueprint:
         return replace(self.recipe.blueprint(genome, self.shape), variant=self._variant)

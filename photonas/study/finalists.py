@@ -1,8 +1,7 @@
 """Ranking the best candidates again. The highest of hundreds of noisy scores is mostly luck.
 
-Each finalist is trained for longer, with fresh seeds, and judged on rows that its fitness did not
-come from wherever the data has enough. If the plan leaves the length of the full training open, it
-is chosen here too.
+Each finalist is trained for longer, with fresh seeds, on fresh folds of the training rows. If the
+plan leaves the length of the full training open, it is chosen here too.
 """
 
 import math

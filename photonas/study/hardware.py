@@ -57,6 +57,8 @@ class Device:
         if estimate.quantum_ms > 1000 * self.max_seconds:
             seconds = estimate.quantum_ms / 1000
             return f"A sample takes {seconds:.3g} s, over the limit of {self.max_seconds:g} s."
+        if estimate.cost_eur is None and self.max_cost < math.inf:
+            raise InputError(f"{self.name} has no price, so --max-cost cannot be kept.")
         if (estimate.cost_eur or 0) > self.max_cost:
             return f"A sample costs €{estimate.cost_eur:.4f}, over the limit of €{self.max_cost:g}."
         return None

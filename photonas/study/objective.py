@@ -3,24 +3,16 @@
 import optuna
 
 from photonas.contracts import Score
-from photonas.data.preprocess import Preprocessor
 from photonas.model.blueprint import Blueprint
-from photonas.registry import Registry
-from photonas.study.experiment import Experiment, Recipe, make_plan, read_splits
+from photonas.study.experiment import Experiment
 from photonas.study.hardware import describe
 from photonas.study.settings import Settings
-from photonas.study.workers import Workers
 
 
 class Objective:
-    def __init__(self, settings: Settings, workers: Workers) -> None:
-        registry = Registry(settings.plugins)
-        splits = read_splits(settings, registry)
-        recipe = Recipe(settings, make_plan(settings, splits, registry), registry)
-        recipe.check(workers.size)
-        preprocessor = Preprocessor.fit(splits.X, splits.classes, recipe.plan.components)
-        self.space = recipe.plan.space
-        self._experiment = Experiment(recipe, splits, preprocessor, workers, None)
+    def __init__(self, settings: Settings) -> None:
+        self._experiment = Experiment.in_memory(settings)
+        self.space = self._experiment.plan.space
         self._scores: dict[Blueprint, Score] = {}
 
     def __call__(self, trial: optuna.Trial) -> float:

@@ -55,6 +55,7 @@ class Plan:
     finalist_folds: int = 1
     finalist_epochs: list[int] = field(default_factory=lambda: [20])
     choose_epochs: bool = False
+    own_circuit: bool = False
 
     def genes(self, genome: Mapping[str, Any]) -> Genes:
         inputs = {} if genome.get("modes") else {"inputs": self.components}
@@ -65,6 +66,8 @@ class Plan:
             name: getattr(settings, name) for name in BUDGETS if getattr(settings, name) is not None
         }
         plan = replace(self, **budgets, space=changed_space(self.space, settings.space))
+        if settings.finalists is None:  # a small search should be a quick one
+            plan = replace(plan, finalists=min(plan.finalists, plan.population // 4))
         if settings.final_epochs:
             longest = min(settings.final_epochs, max(plan.finalist_epochs))
             plan = replace(plan, finalist_epochs=[longest], choose_epochs=False)
@@ -72,8 +75,14 @@ class Plan:
             {n: v for n, v in genome.items() if n in plan.space and v in plan.space[n].options}
             for genome in self.initial
         ]
-        given = [read_genome(genome) for genome in settings.initial or ()]
+        given = [read_genome(genome)[0] for genome in settings.initial or ()]
         return replace(plan, initial=given or own[: plan.population // 2])
+
+    def pinned(self, genes: Mapping[str, Any], **changes: Any) -> Plan:
+        """The plan in which these genes have these values only."""
+        space = changed_space(self.space, {name: [value] for name, value in genes.items()})
+        initial = [{**genome, **genes} for genome in self.initial]
+        return replace(self, space=space, initial=initial, **changes)
 
     def to_json(self) -> dict[str, Any]:
         space = {

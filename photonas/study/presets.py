@@ -88,7 +88,6 @@ def default(splits: Splits, encoders: Sequence[str]) -> Plan:
         finalists=4,
         final_epochs=100,
         initial=[START | {"batch_size": batch, "inputs": inputs}],
-        finalist_folds=FOLDS if rows < 3000 else 1,
     )
     return _for_images(plan, splits) if splits.images else _for_tables(plan, rows)
 
@@ -104,12 +103,11 @@ def _for_tables(plan: Plan, rows: int) -> Plan:
     return replace(
         plan,
         space=changed_space(plan.space, genes),
-        initial=[
-            plan.initial[0] | {"dense_width": 64, "augment": noise} for noise in (0.0, 1.0, 2.0)
-        ],
+        initial=[plan.initial[0] | {"dense_width": 128, "augment": float(n)} for n in range(4)],
         final_epochs=longest,
         finalist_rows=100_000,
-        finalist_epochs=[max(longest // 16, 2), longest // 4, longest],
+        finalist_folds=min(max(round(2000 * FOLDS / rows), 1), FOLDS),
+        finalist_epochs=sorted({max(longest // 16, 2), longest // 4, longest}),
         choose_epochs=True,
     )
 
@@ -129,5 +127,6 @@ def _for_images(plan: Plan, splits: Splits) -> Plan:
         initial=[plan.initial[0] | {name: options[-1] for name, options in genes.items()}],
         proxy_epochs=_epochs(5000, plan.proxy_rows, 3, 100),
         final_epochs=_epochs(1_500_000, rows, 10, 100),
+        finalist_folds=2 if rows < 3000 else 1,
         finalist_epochs=[_epochs(40_000, min(rows, plan.finalist_rows), 5, 100)],
     )

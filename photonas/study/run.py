@@ -35,12 +35,12 @@ if TYPE_CHECKING:
     from photonas.training.predictor import Predictor
 
 
-def load(path: str | os.PathLike, *, plugins: Iterable[object] = ()) -> Run:
+def load(path: str | os.PathLike, *, plugins: Iterable[object] = (), circuit: Any = None) -> Run:
     """Open a run: a finished one, a live one or one that was killed.
 
-    `plugins` are the plugin objects that it was given, if its model needs them.
+    A run stores no code, so its model needs the `plugins` and the `circuit` that it was given.
     """
-    return Run(Path(path), plugins)
+    return Run(Path(path), plugins, circuit)
 
 
 class Run:
@@ -50,14 +50,18 @@ class Run:
         manifest: The contents of run.json.
     """
 
-    def __init__(self, path: Path, plugins: Iterable[object] = ()) -> None:
+    def __init__(self, path: Path, plugins: Iterable[object] = (), circuit: Any = None) -> None:
         self.path, self.folder = path, RunFolder(path.absolute())
         self.manifest = RunFolder(path).read_manifest()
         try:
             data = self.manifest["data"]
             where = {"data": data["source"], "test": data["test"], "data_dir": data["data_dir"]}
             self.settings = Settings(
-                **self.manifest["settings"], **where, out=path, plugins=list(plugins)
+                **self.manifest["settings"],
+                **where,
+                out=path,
+                plugins=list(plugins),
+                circuit=circuit,
             )
             self.plan = Plan.from_json(self.manifest["plan"])
         except (KeyError, TypeError, ValueError, AttributeError) as error:

@@ -56,14 +56,14 @@ class Service:
     """
     Attributes:
         folder: Where checkpoints go, if anywhere.
-        trained_rows: Rows trained on so far, counted once for each epoch and candidate.
+        work: The training done so far, in the multiply-adds of its forward passes.
         waited: Seconds spent waiting for the workers.
     """
 
     def __init__(self, workers: Workers) -> None:
         self.workers = workers
         self.folder: Path | None = None
-        self.trained_rows = 0
+        self.work = 0
         self.waited = 0.0
 
     def run(
@@ -130,9 +130,8 @@ class Service:
             return [[state] for state in task if not state.outcome.error]
         slow = time.perf_counter() - submitted >= SLICE_SECONDS
         for state, outcome in zip(task, outcomes, strict=True):
-            self.trained_rows += (len(outcome.curve) - len(state.outcome.curve)) * len(
-                state.job.train
-            )
+            rows = (len(outcome.curve) - len(state.outcome.curve)) * len(state.job.train)
+            self.work += rows * state.job.blueprint.multiply_adds()
             state.outcome, state.deaths = outcome, 0
             if state.checkpoint and (slow or state.checkpoint.exists()):
                 outcome.save(state.checkpoint, state.job.key)

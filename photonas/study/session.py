@@ -19,7 +19,6 @@ from photonas.study.coordinator import front, make_sampler, metrics
 from photonas.study.experiment import Experiment, Recipe, make_plan, read_splits
 from photonas.study.final import train_in_full
 from photonas.study.folder import RunFolder
-from photonas.study.plan import changed_space
 from photonas.study.progress import Progress
 from photonas.study.search import Winner, find_winner
 from photonas.study.settings import Settings
@@ -37,9 +36,13 @@ def execute(settings: Settings, genome: Genome | None, workers: Workers) -> Path
     splits, name = read_splits(settings, registry), source_name(settings.data)
     plan = make_plan(settings, splits, registry)
     if genome is not None:
+        if plan.own_circuit:
+            genome = {
+                **genome,
+                **{name: plan.space[name].options[0] for name in ("inputs", "modes", "photons")},
+            }
         plan.genes(genome)
-        pinned = changed_space(SearchSpace([]), {gene: [value] for gene, value in genome.items()})
-        plan = replace(plan, space=pinned, initial=[])
+        plan = replace(plan, space=SearchSpace([]), initial=[]).pinned(genome)
     recipe = Recipe(settings, plan, registry)
     recipe.check(workers.size if genome is None else 1)
     make_sampler(settings, plan)  # it checks the initial genomes

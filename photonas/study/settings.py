@@ -23,7 +23,7 @@ Limit = Annotated[float, Field(gt=0)]
 
 
 class Settings(BaseModel):
-    """An option that is None is left to the preset. docs/options.md describes them all."""
+    """An option that is None is left to the preset. docs/search.md describes them all."""
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
@@ -56,6 +56,7 @@ class Settings(BaseModel):
     pareto: bool = False
 
     simulator: Literal["native", "merlin"] = "native"
+    circuit: Any = None
     workers: Whole | None = Field(None, ge=0, le=1024)
     storage: str | None = None
     plugins: list[Any] = []
@@ -85,6 +86,11 @@ class Settings(BaseModel):
         for name in ("max_seconds", "max_cost", "pareto"):
             if getattr(settings, name) and not settings.qpu:
                 raise InputError(f"Option {name!r} is about a device. Name one with --qpu.")
+        if settings.circuit is not None and settings.qpu:
+            raise InputError(
+                "A device's noise cannot be added to your own circuit. "
+                "Leave out `qpu`, and give your MerLin layer its noise."
+            )
         return settings
 
 
@@ -99,12 +105,15 @@ def _read_config(path: Path) -> dict[str, Any]:
     return options
 
 
-def read_genome(genome: Mapping[str, Any] | str | os.PathLike) -> dict[str, Any]:
-    """A genome as it is given, or from a JSON file: one of genes, or a run's result.json."""
+def read_genome(genome: Mapping[str, Any] | str | os.PathLike) -> tuple[dict[str, Any], int | None]:
+    """Genes, given or in a JSON file; and, if that is a run's result.json, its epochs."""
     if not isinstance(genome, Mapping | str | os.PathLike):
         raise InputError(f"A genome is a mapping or the path of a JSON file, not {genome!r}.")
     genes = genome if isinstance(genome, Mapping) else files.read_json(Path(genome))
-    return {name: from_toml(value) for name, value in genes.get("genome", genes).items()}
+    epochs = None
+    if isinstance(genes.get("genome"), Mapping):
+        genes, epochs = genes["genome"], genes.get("final_epochs")
+    return {name: from_toml(value) for name, value in genes.items()}, epochs
 
 
 def from_toml(value: Any) -> Any:

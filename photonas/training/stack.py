@@ -59,6 +59,7 @@ class Stack:
                 self._plain.append(modules[0])
                 joined[name] = _in_float32(modules[0])
         self.network = HybridNetwork(**joined)
+        self._survival = getattr(networks[0].circuit, "survival", None)
         self._has_plain = len(self._plain) > 0
         self._smoothing = np.array([each.label_smoothing for each in genes])
         self._segments = np.array(
@@ -107,10 +108,11 @@ class Stack:
         """Logits (candidates, rows, classes), and the circuits' survival (candidates, rows)."""
         shape = len(self._segments), len(samples)
         logits = self._logits(samples, components, step, False).numpy().reshape(*shape, -1)
-        circuit = self.network.circuit
-        return logits, circuit.survival if isinstance(circuit, Circuits) else np.ones(
-            shape, np.float32
-        )
+        if isinstance(self.network.circuit, Circuits):
+            return logits, self.network.circuit.survival
+        if self._survival:
+            return logits, self._survival(self.network.phases(samples, components)).numpy()[None]
+        return logits, np.ones(shape, np.float32)
 
 
 class _Loss(torch.autograd.Function):

@@ -1,0 +1,72 @@
+"""Digits on a device: what noise-aware training is worth, and the front beside the paper's circuit.
+
+    python benchmarks/hardware.py OUT
+
+Runs are kept under OUT, so the script resumes.
+"""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import photonas
+from photonas.analysis.estimate import estimate_run
+from photonas.study.final import predict
+
+QUIET = {"report": False, "progress": False}
+PAPER_GENOME = Path(__file__).parents[1] / "examples" / "genomes" / "paper-digits.json"
+
+
+def both_trainings(run, shots):
+    """The winner's test accuracy under noise, after training with that noise and without any."""
+    with run.reopen() as experiment:
+        noisy = experiment.blueprint(run.genome | {"shots": shots})
+        rows, test, epochs = experiment.train, experiment.test, run.result["final_epochs"]
+        jobs = [
+            replace(experiment.job(b, rows, rows[:16], epochs), keep=True)
+            for b in (noisy, noisy.ideal())
+        ]
+        outcomes = experiment.service.run(jobs)
+        return [np.mean(predict(noisy, o.weights, test)[0].argmax(1) == test.y) for o in outcomes]
+
+
+def show(name, run):
+    result, estimate = run.result, estimate_run(run, "ascella", classical=False)
+    print(
+        f"{name}: {result['modes']} modes, {result['photons']} photons, {estimate['shots']} shots, "
+        f"{estimate['quantum_ms'] / 1000:.3f} s, €{estimate['cost_eur']:.3f}, "
+        f"test {result['test_accuracy']:.4f} (ideal {result['ideal_test_accuracy']:.4f})",
+        flush=True,
+    )
+
+
+def main(out):
+    runs = [
+        photonas.search("digits", qpu="ascella", seed=s, out=out / f"seed-{s}", **QUIET)
+        for s in range(3)
+    ]
+    for seed, run in enumerate(runs):
+        show(f"seed {seed}", run)
+    for shots in (100, 1000):
+        aware, ideal = np.transpose([both_trainings(run, shots) for run in runs])
+        print(
+            f"{shots} shots: noise-aware {aware.round(4)}, ideal training {ideal.round(4)}",
+            flush=True,
+        )
+
+    pareto = photonas.search("digits", qpu="ascella", pareto=True, out=out / "pareto", **QUIET)
+    show("the front's winner", pareto)
+    for genome in sorted((pareto.path / "front").iterdir()):
+        fitness = pareto.study.trials[int(genome.stem.removeprefix("trial-"))].values[0]
+        point = photonas.train(
+            "digits", genome=genome, qpu="ascella", out=out / genome.stem, **QUIET
+        )
+        show(f"{genome.stem}, fitness {fitness:.4f}", point)
+    options = {"preset": "paper", "qpu": "ascella", "max_seconds": 1e6} | QUIET
+    show("the paper's", photonas.train("digits", genome=PAPER_GENOME, out=out / "paper", **options))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,135 @@
+"""Five searches at equal training compute, judged by their winners' retrained test accuracy.
+
+    python benchmarks/searches.py OUT --fashion DIR --magic FILE.csv
+
+Compute is counted in multiply-adds, as a share of what the paper's whole search takes on the same
+data and seed. Each search's result is kept under OUT, so the script resumes.
+"""
+
+import argparse
+import json
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from itertools import product
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+import optuna
+import pandas as pd
+from scipy import stats
+from sklearn.model_selection import train_test_split
+
+import photonas
+from photonas.registry import Registry
+from photonas.study.coordinator import winners
+from photonas.study.experiment import Experiment
+from photonas.study.final import predict
+from photonas.study.progress import Progress
+from photonas.study.search import find_winner
+from photonas.study.settings import Settings
+from photonas.study.storage import Recorder
+
+SEEDS = range(5)
+SHARES = {"1/3": 1 / 3, "1": 1}
+PAPER = {"preset": "paper"}
+SEARCHES = {
+    "paper's GA": PAPER,
+    "TPE": PAPER | {"sampler": "tpe"},
+    "NSGA-II": PAPER | {"sampler": "nsga2", "generations": 12},
+    "random": PAPER | {"sampler": "random", "generations": 12},
+    "default": {},
+    "default, one generation": {"generations": 1, "finalists": 0},
+}
+
+
+def dataset(name, options, seed):
+    """Each has as many training rows as Digits. The other two have far larger test sets."""
+    if name == "digits":
+        return name
+    if name == "fashion":  # averaged down to 9 × 9
+        data = Registry().get("dataset", "fashion-mnist")(options.fashion)
+        X, y = data.X_test[:, :27, :27].reshape(-1, 9, 3, 9, 3).mean((2, 4)), data.y_test
+    else:
+        table = pd.read_csv(options.magic)
+        X, y = table.iloc[:, :-1].to_numpy(), table.iloc[:, -1].to_numpy(str)
+    X, X_test, y, y_test = train_test_split(X, y, train_size=1437, stratify=y, random_state=seed)
+    return photonas.Dataset(X, y, X_test, y_test)
+
+
+def retrained(experiment, genome, epochs):
+    train, test = experiment.train, experiment.test
+    job = replace(
+        experiment.job(experiment.blueprint(genome), train, train[:16], epochs), keep=True
+    )
+    [outcome] = experiment.service.run([job])
+    return float(np.mean(predict(job.blueprint, outcome.weights, test)[0].argmax(1) == test.y))
+
+
+def run(data, seed, search, options):
+    """The compute, and the accuracy of the winner or of the best so far at each share."""
+    path = options.out / f"{data} {seed} {search}.json"
+    if path.exists():
+        return json.loads(path.read_text())
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    settings = {"data": dataset(data, options, seed), "seed": seed} | SEARCHES[search]
+    experiment = Experiment.in_memory(Settings.parse(settings))
+    with Recorder(optuna.create_study(), None) as recorder:
+        winner, study = find_winner(experiment, recorder, path.with_suffix(""), Progress(False))
+    work = experiment.service.work
+    if search.startswith("default"):
+        result = {"work": work, "all": retrained(experiment, winner.genome, winner.epochs)}
+    else:
+        whole = work if search == "paper's GA" else run(data, seed, "paper's GA", options)["work"]
+        rows = experiment.plan.proxy_rows * experiment.plan.proxy_epochs
+        spent = np.cumsum(
+            [
+                rows
+                * experiment.blueprint(t.params).multiply_adds()
+                * ("repeat_of" not in t.user_attrs)
+                for t in study.trials
+            ]
+        )
+        result, scores = {"work": work}, {}
+        for name in ("1/3", "1") if len(study.trials) == 600 else ("1/3",):
+            best = next(t for t in winners(study) if spent[t.number] <= SHARES[name] * whole)
+            if best.number not in scores:
+                scores[best.number] = retrained(experiment, best.params, winner.epochs)
+            result[name] = scores[best.number]
+    path.write_text(json.dumps(result))
+    return result
+
+
+def run_all(data, seed, options):
+    return {search: run(data, seed, search, options) for search in SEARCHES}
+
+
+def interval(values):
+    half = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
+    return f"{100 * np.mean(values):.2f} ± {100 * half:.2f}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("out", "--fashion", "--magic"):
+        parser.add_argument(name, type=Path)
+    parser.add_argument("--processes", type=int)
+    options = parser.parse_args()
+    options.out.mkdir(parents=True, exist_ok=True)
+    names = ("fashion", "magic", "digits")
+    with ProcessPoolExecutor(options.processes, get_context("spawn")) as pool:
+        futures = {key: pool.submit(run_all, *key, options) for key in product(names, SEEDS)}
+    for data in names:
+        results = [futures[data, seed].result() for seed in SEEDS]
+        paper = np.array([result["paper's GA"]["1"] for result in results])
+        print(f"{data}: compute; accuracy, %; against the paper's whole search (95% intervals)")
+        for search in SEARCHES:
+            share = np.mean([r[search]["work"] / r["paper's GA"]["work"] for r in results])
+            for point in [name for name in results[0][search] if name != "work"]:
+                values = np.array([result[search][point] for result in results])
+                compute = f"{share:.2f}" if point == "all" else point
+                print(f"  {search:24}{compute:>6}  {interval(values)}  {interval(values - paper)}")
+
+
+if __name__ == "__main__":
+    main()
