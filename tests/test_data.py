@@ -5,7 +5,6 @@ import io
 import os
 import subprocess
 import sys
-import zipfile
 
 import numpy as np
 import pandas as pd
@@ -140,6 +139,18 @@ def test_an_unusual_first_row_is_no_header(saved, first):
     assert len(read(saved(f"{first}\n{lines}")).y) == 41
 
 
+def test_between_semicolons_a_comma_is_decimal(saved):
+    splits = read(saved("a;y\n" + "1,234;u\n5;v\n" * 9))
+    assert np.asarray(splits.X)[:2, 0].tolist() == [1.234, 5]
+
+
+def test_identifiers_that_repeat(saved):
+    rows = np.arange(40)
+    ids = {"patient_id": rows // 4, "ringID": [f"r{i}" for i in rows // 4], "type_id": rows % 3}
+    splits = read(saved(BIRDS.assign(**ids, acid=rows // 4)), target="species")
+    assert list(splits.X.columns.dropped) == ["patient_id", "ringID"]
+
+
 def test_numbers_between_spaces(tmp_path):
     table = np.column_stack([BIRDS.wing, BIRDS.drift, np.repeat([-1.0, 1.0], 20)])
     np.savetxt(tmp_path / "a.txt", table)
@@ -169,7 +180,10 @@ REFUSED = {
     "mostly one word": (written("wing", lambda v: "<LOD" if v < 5.3 else v), "'<LOD' is not a"),
     "units row": (HEADER + "cm,g,,km,name\n" + "".join(LINES), "row 2"),
     "totals": (CLEAN + "Total,80000,,1,\n", "row 42 is a row of totals"),
-    "comma of either kind": ("a;y\n" + "1,234;u\n987;v\n" * 9, "'1,234' may have a decimal comma"),
+    "comma of either kind": (
+        "a\ty\n" + "1,234\tu\n987\tv\n" * 9,
+        "'1,234' may have a decimal comma",
+    ),
     "date of either kind": ("a,y\n" + "01/02/2024,u\n03/04/2024,v\n" * 9, "day or the month"),
     "no such date": ("a,y\n" + "2024-01-02,u\n2024-02-30,v\n" * 9, "'2024-02-30' is not a date"),
     "same name twice": (CLEAN.replace("mass", "wing", 1), "2 columns named 'wing'"),
@@ -331,41 +345,11 @@ def test_the_fingerprint_is_the_same_in_another_process(saved):
     assert other.strip() != read(with_cell("wing", 9), 0.2).fingerprint
 
 
-class Trap:
-    def __init__(self, path):
-        self.path = path
-
-    def __reduce__(self):
-        return os.mkdir, (self.path,)
-
-
-def test_npz(tmp_path):
-    X, y = np.arange(640).reshape(40, 4, 4), BIRDS.species.to_numpy(str)
-    np.savez(tmp_path / "a.npz", x_train=X, y_train=y, x_test=X[:2], y_test=y[-2:])
-    splits = read(tmp_path / "a.npz", 0.2)
-    assert (splits.X.shape, splits.y_test.tolist()) == ((40, 4, 4), [1, 1])
-    np.savez(tmp_path / "a.npz", X, y)
-    with pytest.raises(InputError, match="X and y, and holds arr_0, arr_1"):
-        read(tmp_path / "a.npz")
-    np.savez(tmp_path / "a.npz", X=X, y=np.array([Trap(tmp_path / "ran")]))
-    with pytest.raises(InputError, match="Python objects"):
-        read(tmp_path / "a.npz")
-    assert not (tmp_path / "ran").exists()
-
-
 @pytest.mark.parametrize("limit", ["ROWS", "COLUMNS", "NUMBERS", "CLASSES", "FILE_BYTES"])
 def test_limits(saved, monkeypatch, limit):
     monkeypatch.setattr(limits, limit, 1)
     with pytest.raises(InputError, match=r"birds\.csv.*the limit is 1\."):
         read(saved(CLEAN))
-
-
-def test_an_archive_is_measured_before_it_is_unpacked(tmp_path, monkeypatch):
-    monkeypatch.setattr(readers, "NPZ_BYTES", 10**5)
-    with zipfile.ZipFile(tmp_path / "a.npz", "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("X.npy", bytes(10**6))
-    with pytest.raises(InputError, match="unpacks to 1,000,000 bytes"):
-        read(tmp_path / "a.npz")
 
 
 def test_a_plugin_adds_a_format(tmp_path):

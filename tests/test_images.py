@@ -1,4 +1,7 @@
-"""Folders of images."""
+"""Folders of images, and NPZ files."""
+
+import os
+import zipfile
 
 import numpy as np
 import pytest
@@ -9,6 +12,7 @@ from photonas.data import images, sources
 from photonas.data.intake import Intake
 from photonas.data.splits import split
 from photonas.registry import Registry
+from photonas_builtin.files import readers
 
 
 def read(folder, fraction=0.0, **options):
@@ -89,3 +93,33 @@ def test_folders_that_are_not_classes(tmp_path):
         read(tmp_path)
     with pytest.raises(InputError, match="no labels"):
         read(tmp_path / "train" / "dark")
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (self.path,)
+
+
+def test_npz(tmp_path):
+    X, y = np.arange(640).reshape(40, 4, 4), np.repeat(["gull", "tern"], 20)
+    np.savez(tmp_path / "a.npz", x_train=X, y_train=y, x_test=X[:2], y_test=y[-2:])
+    splits = read(tmp_path / "a.npz", 0.2)
+    assert (splits.X.shape, splits.y_test.tolist()) == ((40, 4, 4), [1, 1])
+    np.savez(tmp_path / "a.npz", X, y)
+    with pytest.raises(InputError, match="X and y, and holds arr_0, arr_1"):
+        read(tmp_path / "a.npz")
+    np.savez(tmp_path / "a.npz", X=X, y=np.array([Trap(tmp_path / "ran")]))
+    with pytest.raises(InputError, match="Python objects"):
+        read(tmp_path / "a.npz")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_an_archive_is_measured_before_it_is_unpacked(tmp_path, monkeypatch):
+    monkeypatch.setattr(readers, "NPZ_BYTES", 10**5)
+    with zipfile.ZipFile(tmp_path / "a.npz", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("X.npy", bytes(10**6))
+    with pytest.raises(InputError, match="unpacks to 1,000,000 bytes"):
+        read(tmp_path / "a.npz")

@@ -88,14 +88,18 @@ def decimal_marks(text: Text) -> set[str]:
     return {mark for mark, cells in signs.items() if (cells & certain).any()}
 
 
-def table_mark(columns: list[Text]) -> str:
-    """The decimal mark of a table's columns of numbers, or "" if they have both or neither."""
+def table_mark(columns: list[Text], comma: bool = False) -> str:
+    """The decimal mark of a table's columns of numbers, or "" if they have both or neither.
+
+    With `comma`, a comma is decimal unless some cell shows otherwise.
+    """
     if not columns:
         return ""
     rows = min(max(200_000 // len(columns), 1), len(columns[0]), SAMPLE)
     top = pa.concat_arrays([column[:rows] for column in columns])
     known = (_numeric(top) | _among(top, MISSING)).reshape(len(columns), rows)
-    marks = decimal_marks(top.filter(np.repeat(known.all(1), rows)))
+    top = top.filter(np.repeat(known.all(1), rows))
+    marks = decimal_marks(top) or set("," if comma and _matches(top, ".*,.*").any() else "")
     return marks.pop() if len(marks) == 1 else ""
 
 

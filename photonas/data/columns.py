@@ -21,7 +21,7 @@ ENOUGH_ROWS = 16
 """With fewer, a column's values can all differ by chance."""
 MEDIAN_ROWS = 100_000
 INDEX = re.compile(rf"{UNNAMED.pattern}|#|(?i:id|idx|index|row|no\.|nr\.?|(row|level)_(0|nr|num))")
-IDENTIFIER = re.compile(r"(?i:.*[-_. ]id|id[-_. ].*|[ug]?uid|rowid)|.*[a-z]I[dD]")
+IDENTIFIER = re.compile(r"(?i:.*[-_. ]id|id[-_. ].*|([ug]?u|row)?id)|.*[a-z]I[dD]")
 
 
 @dataclass(frozen=True)
@@ -205,12 +205,17 @@ def _fit(table: Table, place: int) -> Column | str:
             rising = place == 0 and (np.diff(values[np.argsort(table.rows[present])]) > 0).all()
             if rising or np.ptp(values) < 2 * distinct:
                 return "an identifier"
-        if (index and place == 0) or (named and distinct > len(table) / 2):
+        if (index and place == 0) or (named and _identifies(table, column, distinct)):
             return "an identifier"
     from sklearn.impute import SimpleImputer
 
     imputer = SimpleImputer(strategy="median").fit(values[:: len(values) // MEDIAN_ROWS + 1, None])
     return replace(column, fill=float(imputer.statistics_[0]))
+
+
+def _identifies(table: Table, column: Column, distinct: int) -> bool:
+    """With few values, a column such as type_id is a category, where patient_id is not."""
+    return column.name.lower() == "id" or distinct > min(CATEGORIES, len(table) / 10)
 
 
 def _fit_text(table: Table, column: Column) -> Column | str:
@@ -219,6 +224,9 @@ def _fit_text(table: Table, column: Column) -> Column | str:
     from photonas.data import cells
 
     found, codes = cells.categories(table.columns[column.position])
+    named = IDENTIFIER.fullmatch(column.name) and not table.kinds[column.position]
+    if named and _identifies(table, column, len(found)):
+        return "an identifier"
     if len(table) >= ENOUGH_ROWS and len(found) > len(table) / 2 and np.bincount(codes).max() < 3:
         return "text that hardly repeats"
     encoder = OneHotEncoder(max_categories=CATEGORIES + 1, min_frequency=2).fit(codes[:, None])

@@ -96,6 +96,8 @@ class Labels:
         result = []
         for code, label in enumerate(self.found):
             key = None if label is None else str(label) if text else loose._number(label)
+            if isinstance(classes[0], bool):
+                key = {"false": False, "true": True}.get(str(label).lower(), key)
             if key not in places or (key is None and label is not None):
                 raise InputError(
                     f"{self.place(int((self.codes == code).argmax()))}: {label!r} is not one of "

@@ -1,7 +1,8 @@
 """From what the user typed as DATA to a dataset.
 
 A dataset plugin named as a suffix, such as ".csv", is `read(path)` for such files, and "/" is for
-folders. It returns a `Dataset`, or a table as one DataFrame or an iterable of them.
+folders. It returns a `Dataset`, or a table as one DataFrame or an iterable of them. Their index
+numbers the rows in messages if it is named "row"; `attrs` may hold "notes" and the "delimiter".
 """
 
 from __future__ import annotations

@@ -94,7 +94,7 @@ def as_array(X: Any, source: str) -> NDArray:
     if hasattr(X, "toarray"):
         raise InputError(f"{source} is a sparse matrix. Make it dense, with .toarray().")
     try:
-        array = np.asarray(X)
+        array = np.asarray(X.astype(float).filled(np.nan) if np.ma.is_masked(X) else X)
     except ValueError as error:
         sizes = [np.shape(row) for row in X]
         row = next((i for i, size in enumerate(sizes) if size != sizes[0]), 0)
@@ -187,6 +187,10 @@ def _from_frame(frame: Any, source: str, mark: str = "") -> Table:
             plain = isinstance(series.dtype, np.dtype) or not series.hasnans
             columns.append(series.to_numpy() if plain else series.to_numpy(float, na_value=np.nan))
         else:
-            columns.append(cells.as_text(np.asarray(series) if categorical else series))
-    mark = mark or cells.table_mark([c for c in columns if not isinstance(c, np.ndarray)])
+            try:
+                columns.append(cells.as_text(np.asarray(series) if categorical else series))
+            except UnicodeError as error:
+                raise InputError(f"{source}, column {name!r} is not UTF-8 text.") from error
+    texts = [column for column in columns if not isinstance(column, np.ndarray)]
+    mark = mark or cells.table_mark(texts, frame.attrs.get("delimiter") == ";")
     return Table(source, names, columns, kinds, np.arange(len(frame)) + 1, mark=mark)

@@ -140,20 +140,20 @@ def _is_header(row: Row, below: list[Row]) -> bool:
             strangers += len(set(values)) * 2 <= len(values) > 0
     if words > len(figures):
         return True
-    if _counts(figures, below) and not any(map(_is_word, echoes)):
+    if _counts(figures, below, bool(echoes)) and not any(map(_is_word, echoes)):
         return True
     if echoes:
         return False
     return words == len(figures) or (words + strangers > 0 and _is_scale(figures))
 
 
-def _counts(figures: list[str], below: list[Row]) -> bool:
+def _counts(figures: list[str], below: list[Row], echoed: bool) -> bool:
     """0, 1, 2, as pandas names columns. A few such numbers above whole numbers are data."""
     if len(figures) < 2 or figures[0] not in ("0", "1"):
         return False
     counting = figures == [str(int(figures[0]) + i) for i in range(len(figures))]
     fractions = any(re.fullmatch(r"-?\d+[.,]\d+", cell) for row in below[:20] for cell in row)
-    return counting and (fractions or len(figures) > 4)
+    return counting and (fractions or len(figures) > (4 if echoed or len(below) < 10 else 2))
 
 
 def _is_scale(figures: list[str]) -> bool:

@@ -31,35 +31,33 @@ SPLIT_FOLDERS = {"train", "training", "test", "testing", "val", "valid", "valida
 def delimited(path: Path) -> Iterator[Any]:
     from photonas_builtin.files.grid import frames
 
-    return frames(_records(path), str(path), _piece_rows)
-
-
-def _records(path: Path) -> Iterator[list[str]]:
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    count = 0
     try:
         with opener(path, "rt", encoding="utf-8-sig") as file:
-            lines = iter(lambda: file.readline(LONGEST_LINE), "")
-            head = list(islice(lines, 60))
+            head = list(islice(iter(lambda: file.readline(LONGEST_LINE), ""), 60))
             if any(len(line) == LONGEST_LINE for line in head):
                 raise InputError(f"{path} has a line of over {LONGEST_LINE:,} characters.")
-            rows = csv.reader(
-                chain(head, file),
-                delimiter=_delimiter(head, path),
-                skipinitialspace=True,
-                strict=True,
-            )
-            for row in rows:
-                count += 1
-                yield row
+            delimiter = _delimiter(head, path)
+            rows = _records(chain(head, file), delimiter, path)
+            for frame in frames(rows, str(path), _piece_rows):
+                frame.attrs["delimiter"] = delimiter
+                yield frame
     except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as “CSV UTF-8”.") from error
-    except csv.Error as error:
-        raise InputError(
-            f"{path}, row {count + 1}: {error}. A quotation mark may be unmatched."
-        ) from error
+        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
     except (EOFError, zlib.error) as error:
         raise _damaged(path, error) from error
+
+
+def _records(lines: Iterator[str], delimiter: str, path: Path) -> Iterator[list[str]]:
+    number = 1
+    try:
+        for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True):
+            number += 1
+            yield row
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, row {number}: {error}. A quotation mark may be unmatched."
+        ) from error
 
 
 def _delimiter(head: list[str], path: Path) -> str:
