@@ -93,8 +93,12 @@ class _Application:
         trials = self._storage.get_all_trials(study._study_id, deepcopy=False)
         bars = [
             [
-                {"name": name, "importance": share, "distribution": "CategoricalDistribution"}
-                for name, share in (gene_importance(trials, objective) or {}).items()
+                {
+                    "name": name,
+                    "importance": effect.share,
+                    "distribution": "CategoricalDistribution",
+                }
+                for name, effect in (gene_importance(trials, objective) or {}).items()
             ]
             for objective in range(len(study.directions))
         ]

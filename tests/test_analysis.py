@@ -48,7 +48,7 @@ def test_stored_results_need_no_data_and_no_training(folder, trained):
 def test_proxy(folder):
     result = analyze(folder, "proxy")["proxy"]
     curves = np.array(result["curves"])
-    assert curves.shape == (24, 20)
+    assert curves.shape == (24, 2 * OPTIONS["proxy_epochs"])
     assert len({json.dumps(genome) for genome in result["genomes"]}) == 24
     assert result["spearman"][4] == pytest.approx(stats.spearmanr(curves[:, 4], curves[:, -1])[0])
     passes = (np.minimum(result["pearson"], result["spearman"]) > 0.8).tolist()
@@ -138,11 +138,13 @@ def test_a_damaged_result_is_computed_again(folder):
 
 def test_a_trained_run_with_data_in_memory(tmp_path):
     data = photonas.Dataset(*make_circles(90, noise=0.05, factor=0.4, random_state=0))
-    run = photonas.train(data, genome=DIGITS_GENOME, out=tmp_path / "run", final_epochs=2, **QUIET)
+    run = photonas.train(
+        data, genome=DIGITS_GENOME, out=tmp_path / "run", final_epochs=2, preset="paper", **QUIET
+    )
     with pytest.raises(photonas.InputError, match="in memory"):
         analyze(run, "baseline", **HERE)
     results = analyze(run, ["baseline", "proxy"], data=data, **HERE)
-    assert len(results["proxy"]["genomes"]) == 24
+    assert np.shape(results["proxy"]["curves"]) == (24, 20)
     assert "searched" not in results["baseline"]["models"]
     assert results["baseline"]["models"]["svm"]["accuracy"] == 1
 

@@ -197,5 +197,6 @@ def test_a_gene_that_only_travels_with_a_good_one_does_not_matter():
         )
     shares = gene_importance(trials)
     assert list(shares) == ["strong", "weak", "passenger"]
-    assert shares["weak"] > 0.03 and shares["passenger"] < 0.003
+    assert shares["weak"].share > 0.03 and shares["passenger"].share < 0.003
+    assert [effect.clear for effect in shares.values()] == [True, True, False]
     assert gene_importance(trials[:12]) is None

@@ -135,7 +135,8 @@ def test_it_shows_the_reports_importances(folder, port, monkeypatch):
         trial.value += 0.001
         run.study.add_trial(trial)
     [bars] = json.loads(ask(port, "/api/studies/0/param_importances")[1])["param_importances"]
-    assert {bar["name"]: bar["importance"] for bar in bars} == gene_importance(run.study.trials)
+    expected = [(name, effect.share) for name, effect in gene_importance(run.study.trials).items()]
+    assert [(bar["name"], bar["importance"]) for bar in bars] == expected
 
 
 def test_it_does_not_lose_the_study_or_answer_under_another_name(folder, port):

@@ -1,16 +1,25 @@
 """Which genes mattered, from the candidates that a search scored."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from optuna.trial import FrozenTrial, TrialState
+from scipy.special import fdtrc
 
 SPARE_CANDIDATES = 10
 """The fit needs this many more candidates than it has unknowns."""
 
 
-def gene_importance(trials: Sequence[FrozenTrial], objective: int = 0) -> dict[str, float] | None:
+class Effect(NamedTuple):
+    """`clear`: it passes an F-test at 5%, shared among all the genes."""
+
+    share: float
+    clear: bool
+
+
+def gene_importance(trials: Sequence[FrozenTrial], objective: int = 0) -> dict[str, Effect] | None:
     """For each gene, the share of the variance in rank that no other gene explains (ω²).
 
     A genetic search carries idle genes along with good ones, so a gene's options are compared with
@@ -38,14 +47,16 @@ def gene_importance(trials: Sequence[FrozenTrial], objective: int = 0) -> dict[s
     error, unknowns = _fit(list(columns.values()), ranks)
     if len(counts) < 2 or not columns or len(scored) < unknowns + SPARE_CANDIDATES:
         return None
-    chance, total = error / (len(scored) - unknowns), len(ranks) * ranks.var()
-    shares = {}
+    spare = len(scored) - unknowns
+    chance, total = max(error / spare, 1e-9), len(ranks) * ranks.var()
+    effects = {}
     for name in columns:
         worse, fewer = _fit([block for other, block in columns.items() if other != name], ranks)
-        shares[name] = max(
-            float((worse - error - (unknowns - fewer) * chance) / (total + chance)), 0.0
-        )
-    return dict(sorted(shares.items(), key=lambda item: -item[1]))
+        gain, terms = max(worse - error, 0.0), unknowns - fewer
+        p_value = fdtrc(terms, spare, gain / terms / chance) if terms else 1.0
+        share = max((gain - terms * chance) / (total + chance), 0.0)
+        effects[name] = Effect(float(share), bool(p_value < 0.05 / len(columns)))
+    return dict(sorted(effects.items(), key=lambda item: -item[1].share))
 
 
 def _fit(blocks: list[NDArray], target: NDArray) -> tuple[float, int]:

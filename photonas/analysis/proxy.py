@@ -20,15 +20,17 @@ DRAWS = 5000
 
 def analyse(bench: Bench) -> dict[str, Any]:
     e, genomes = bench.experiment, _random_genomes(bench)
-    jobs = [e.job(blueprint, e.proxy_train, e.proxy_validation, EPOCHS) for blueprint in genomes]
-    with bench.progress.stage(f"Proxy: {len(jobs)} random genomes for {EPOCHS} epochs") as update:
+    # The yardstick must outlast the run's own proxy, which is long on small data.
+    epochs = max(EPOCHS, 2 * e.plan.proxy_epochs)
+    jobs = [e.job(blueprint, e.proxy_train, e.proxy_validation, epochs) for blueprint in genomes]
+    with bench.progress.stage(f"Proxy: {len(jobs)} random genomes for {epochs} epochs") as update:
         outcomes = e.service.run(jobs, watch=update)
     trained = [(g, o.curve) for g, o in zip(genomes.values(), outcomes, strict=True) if not o.error]
-    curves = np.reshape([curve for _, curve in trained], (len(trained), EPOCHS))
+    curves = np.reshape([curve for _, curve in trained], (len(trained), epochs))
     pairs = [correlations(column, curves[:, -1]) for column in curves.T]
     budget = smallest_budget(pairs)
     return {
-        "summary": _summary(budget, len(trained), pairs[-1][0] is not None, e.plan.proxy_epochs),
+        "summary": _summary(pairs, len(trained), e.plan.proxy_epochs),
         "budget": budget,
         "setting": budget and f"--proxy-epochs {budget}",
         "threshold": THRESHOLD,
@@ -68,11 +70,12 @@ def _random_genomes(bench: Bench) -> dict[Blueprint, dict[str, Any]]:
     return genomes
 
 
-def _summary(budget: int | None, genomes: int, defined: bool, used: int) -> str:
-    if not defined:
+def _summary(pairs: list[tuple[float | None, float | None]], genomes: int, used: int) -> str:
+    budget, epochs = smallest_budget(pairs), len(pairs)
+    if pairs[-1][0] is None:
         return f"The {genomes} models drawn are too few, or end too much alike, to be ranked."
-    ranks = f"{genomes} random genomes as epoch {EPOCHS} does (both correlations above {THRESHOLD})"
+    ranks = f"{genomes} random genomes as epoch {epochs} does (both correlations above {THRESHOLD})"
     if budget is None:
-        return f"No earlier epoch ranks {ranks}. This run has {used}; try --proxy-epochs {EPOCHS}."
+        return f"No earlier epoch ranks {ranks}. This run has {used}; try --proxy-epochs {epochs}."
     advice = "as this run does" if budget == used else f"where this run has {used}"
     return f"Epoch {budget} is the first to rank {ranks}: use --proxy-epochs {budget}, {advice}."

@@ -1,8 +1,6 @@
 """What all figures share: their look, and their forms as SVG and CSV."""
 
-import csv
 import io
-import re
 import threading
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,6 +15,8 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter
+
+from photonas.prediction import _cells
 
 INK, GREY, RULE = "#1c2230", "#6a7386", "#e3e6ed"
 VIOLET, LILAC, ORANGE, TEAL = "#5a3fd6", "#b7abee", "#dd7311", "#0e8a7d"
@@ -134,11 +134,8 @@ def short(name: object, most: int = 18) -> str:
 
 
 def to_csv(rows: Sequence[Sequence[Any]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in rows)
-    return text.getvalue()
+    return "".join(f"{','.join(map(_cell, row))}\n" for row in rows)
 
 
-def _inert(cell: Any) -> Any:
-    """A spreadsheet would run text that starts as a formula does."""
-    return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+@-](?![\d.]+$)", cell) else cell
+def _cell(value: Any) -> str:
+    return _cells([value])[0] if isinstance(value, str) else "" if value is None else str(value)

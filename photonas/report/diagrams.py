@@ -128,7 +128,7 @@ def circuit(design: Circuit, *, narrow: bool = False) -> Chart:
         reached[top : top + 2] = [column + 1] * 2
         cells.append((column, top))
     columns, blocks = max(reached), design.uploads + 1
-    width, margin, upload, least = (340, 26, 50, 7) if narrow else (1016, 64, 56, 7)
+    width, margin, upload, least = (330, 26, 50, 7) if narrow else (1016, 64, 56, 7)
     room = (width - 2 * margin - upload * design.uploads) / (columns * blocks)
     step, pitch = min(max(room, least), 70), 18 if narrow or room < 24 or design.modes > 13 else 24
     starts = [margin + block * (columns * step + upload) for block in range(blocks)]

@@ -82,7 +82,7 @@ def render(run: Run, *, classical: bool = False) -> Page:
     result, trials, genome = _result(run), run.study.get_trials(deepcopy=False), run.genome
     analyses = {name: store.current(run, name) for name in NAMES}
     genes = _genes(run, genome) if genome else None
-    shares, generations = gene_importance(trials), history.generations(trials)
+    effects, generations = gene_importance(trials), history.generations(trials)
     estimates, no_estimate = _estimates(run, classical) if result else ([], None)
     metric = run.settings.metric.replace("_", " ")
 
@@ -94,8 +94,8 @@ def render(run: Run, *, classical: bool = False) -> Page:
         if generations:
             charts["convergence"] = run_charts.convergence(generations, metric)
             charts["top-five"] = run_charts.top_candidates(generations, metric)
-        if shares:
-            charts["importance"] = run_charts.importance(shares)
+        if effects:
+            charts["importance"] = run_charts.importance(effects)
         if points := front(run.study) if run.settings.qpu else []:
             charts["pareto"] = run_charts.pareto(
                 winners(run.study), points, (result or {}).get("trial"), metric

@@ -8,6 +8,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from numpy.typing import NDArray
 from optuna.trial import FrozenTrial
 
+from photonas.analysis.importance import Effect
 from photonas.report import chart
 from photonas.report.chart import GREY, INK, LILAC, ORANGE, VIOLET, Chart
 from photonas.report.history import TOP, Generation
@@ -70,16 +71,24 @@ def top_candidates(history: Sequence[Generation], metric: str) -> Chart:
     return chart.finish(axes, ["generation", *(f"place_{n + 1}" for n in range(TOP))], rows)
 
 
-def importance(shares: dict[str, float]) -> Chart:
-    shown = dict(list(shares.items())[:GENES_SHOWN])
+def importance(effects: dict[str, Effect]) -> Chart:
+    names = list(effects)[:GENES_SHOWN]
+    shares, clear = map(np.array, zip(*(effects[name] for name in names), strict=True))
     axes = chart.new_axes("Variance in rank that only this gene explains", grid="x")
-    bars = axes.barh(list(shown), list(shown.values()), height=0.66, color=VIOLET)
-    axes.bar_label(bars, [f"{share:.1%}" for share in shown.values()], padding=3, fontsize=9)
+    for which, color, label in (
+        (clear, VIOLET, "Beyond chance"),
+        (~clear, LILAC, "Could be chance"),
+    ):
+        if which.any():
+            bars = axes.barh(np.flatnonzero(which), shares[which], 0.66, color=color, label=label)
+            axes.bar_label(bars, fmt="{:.1%}", padding=3, fontsize=9)
+    axes.set_yticks(range(len(names)), names)
     axes.invert_yaxis()
     axes.tick_params(axis="y", length=0)
-    axes.set_xlim(0, 1.16 * max(*shown.values(), 0.01))
+    axes.set_xlim(0, 1.18 * max(shares.max(), 0.01))
     chart.as_percent(axes.xaxis)
-    return chart.finish(axes, ["gene", "share_of_variance"], shares.items())
+    rows = [(name, *effect) for name, effect in effects.items()]
+    return chart.finish(axes, ["gene", "share_of_variance", "beyond_chance"], rows)
 
 
 def accuracy_curve(outcome: Outcome, metric: str) -> Chart:
