@@ -164,6 +164,7 @@ def test_a_file_saved_on_windows(tmp_path):
         ({"photons": 9}, "'photons'"),
         ({"circuit_eur": 1}, "'shot_eur' is missing"),
         ({"transmitance": 0.1}, "Did you mean 'transmittance'"),
+        ({"g2": None, "g2 (%)": 1, "hom (%)": 90}, "Did you mean 'HOM (%)'"),
         ({"HOM (%)": 90}, "'hom' is given twice"),
         ({"hom": None, "HOM (%)": 190}, "'HOM (%)'"),
         ({"base": ["ascella"]}, "'base'"),
@@ -182,6 +183,6 @@ def test_other_refusals(tmp_path):
     assert "do not fit" in refused("estimate", "--inputs", 4, "--photons", 6)
     path = tmp_path / "lab.json"
     assert "does not exist" in refused("estimate", "--inputs", 4, "--qpu", path)
-    for content in ("[1]", "{", ""):
+    for content, cause in (("[1]", "map names"), ("{", "not valid JSON")):
         path.write_text(content)
-        assert "cannot be used" in refused("estimate", "--inputs", 4, "--qpu", path)
+        assert cause in refused("estimate", "--inputs", 4, "--qpu", path)

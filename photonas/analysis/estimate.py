@@ -64,6 +64,11 @@ def estimate_inputs(
 
 def trained_circuit(run: Run) -> CircuitDescription:
     result = run.finished()
+    if run.plan.own_circuit:
+        raise InputError(
+            f"The circuit of {run.path} is your own. photonas does not know its layout, so it "
+            "cannot estimate its time, export it or send it to a processor."
+        )
     figures = {name: result[name] for name in ("inputs", "modes", "photons", "survival")}
     return CircuitDescription(**figures, shots=result["shots"] or SHOTS)
 

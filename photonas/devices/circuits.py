@@ -9,7 +9,7 @@ from torch import nn
 from photonas.optics.circuit import Circuit
 
 
-def trained_phases(layer: nn.Module) -> list[float]:
+def trained_phases(layer: Any) -> list[float]:
     """Of our layer or MerLin's, in the order that light meets them."""
     return nn.utils.parameters_to_vector(layer.parameters()).tolist()
 

@@ -40,7 +40,9 @@ class Jobs:
         """`task` is what, beside the platform and the sample, decides a job's result."""
         self.processor, self.folder = processor, folder
         handler = processor.get_rpc_handler()
-        self._token = getattr(handler, "token", "")
+        self._token = " ".join(
+            v.split()[-1] for k, v in handler.headers.items() if v and "auth" in k.lower()
+        )
         self._task = hashlib.sha256(f"{handler.url} {handler.name} ".encode() + task).digest()
 
     def record(self, sample: bytes) -> Path:

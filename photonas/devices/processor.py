@@ -235,7 +235,8 @@ class ProcessorPredictor:
         return tasks
 
     def _quote(self, batches: Iterable[list[_Task]]) -> Quote:
-        samples, unsent = 0, {}
+        samples = 0
+        unsent: dict[Path, int] = {}
         for tasks in batches:
             samples += len(tasks)
             unsent |= {t.record: t.most_shots for t in tasks if t.record and not t.record.exists()}

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from photonas import files
+from photonas.analysis.estimate import trained_circuit
 from photonas.errors import InputError, unknown
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ def export(run: Run, to: str, out: str | os.PathLike) -> list[Path]:
     """Write the run's ideal model for "merlin" or "perceval" into a folder. Return the files."""
     if to not in FORMATS:
         raise unknown("format", to, FORMATS)
-    run.finished()
+    trained_circuit(run)  # refuses a run that has none
     folder = Path(out)
     if any(path.is_file() for path in (folder, *folder.parents)):
         raise InputError(

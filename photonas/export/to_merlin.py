@@ -40,7 +40,8 @@ ARGUMENTS = {
 def contents(run: Run) -> dict[str, bytes]:
     """Only numbers and our own words go into the code. The user's names go into model.json."""
     model, genes = run.predictor.module(), run.blueprint.genes
-    network, circuit, columns = model.network, genes.circuit, run.preprocessor.columns
+    network: Any = model.network
+    circuit, columns = genes.circuit, run.preprocessor.columns
     stages = {name: getattr(network, name) for name in ("components", "project", "pre", "head")}
     if (features := network.features) is not None:
         layers = [layer for block in features.blocks for layer in block]

@@ -171,10 +171,11 @@ def _by_our_names(figures: Mapping[str, Any]) -> dict[str, Any]:
             _check(key, value, *(scale * bound for bound in RANGES[name]))
             value /= scale
         elif name not in names:
-            close = get_close_matches(key, names, n=1, cutoff=0.75)
+            lowered = {each.lower(): each for each in names}
+            close = get_close_matches(name, lowered, n=1, cutoff=0.75)
             if figures.keys() & PERCEVAL_KEYS and not close:
                 continue  # platforms report more than we use
-            hint = f" Did you mean {close[0]!r}?" if close else ""
+            hint = f" Did you mean {lowered[close[0]]!r}?" if close else ""
             raise InputError(f"Unknown field {key!r}.{hint} Valid names: {', '.join(names)}.")
         if name in given:
             raise InputError(f"{name!r} is given twice, the second time as {key!r}.")
@@ -192,6 +193,9 @@ def _read(path: Path, parse: Callable[[str], Any]) -> Profile:
         raise InputError(f"The device profile {path} does not exist.") from None
     except UnicodeError:
         raise InputError(f"The device profile {path} is not UTF-8 text. Save it as that.") from None
+    except (tomllib.TOMLDecodeError, json.JSONDecodeError) as error:
+        kind = path.suffix[1:].upper()
+        raise InputError(f"The device profile {path} is not valid {kind}: {error}.") from error
     except (OSError, ValueError) as error:
         raise InputError(f"The device profile {path} cannot be used. {error}") from error
 
