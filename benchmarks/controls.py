@@ -21,9 +21,7 @@ if __name__ == "__main__":
             e.service.folder = run.folder.work / "controls"
             models = [replace(run.blueprint, variant=variant) for variant in VARIANTS]
             epochs = run.result["final_epochs"]
-            jobs = [
-                replace(e.job(model, e.train, e.train[:16], epochs), keep=True) for model in models
-            ]
+            jobs = [e.full_job(model, epochs) for model in models]
             line = f"{run.path}: hybrid {run.result['test_accuracy']:.4f}"
             for model, outcome in zip(models, e.service.run(jobs), strict=True):
                 predicted = e.service.call(predict, model, outcome.weights, e.test)[0].argmax(1)

@@ -6,7 +6,6 @@ Runs are kept under OUT, so the script resumes.
 """
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,11 +22,8 @@ def both_trainings(run, shots):
     """The winner's test accuracy under noise, after training with that noise and without any."""
     with run.reopen() as experiment:
         noisy = experiment.blueprint(run.genome | {"shots": shots})
-        rows, test, epochs = experiment.train, experiment.test, run.result["final_epochs"]
-        jobs = [
-            replace(experiment.job(b, rows, rows[:16], epochs), keep=True)
-            for b in (noisy, noisy.ideal())
-        ]
+        test, epochs = experiment.test, run.result["final_epochs"]
+        jobs = [experiment.full_job(model, epochs) for model in (noisy, noisy.ideal())]
         outcomes = experiment.service.run(jobs)
         return [np.mean(predict(noisy, o.weights, test)[0].argmax(1) == test.y) for o in outcomes]
 

@@ -58,10 +58,8 @@ def dataset(name, options, seed):
 
 
 def retrained(experiment, genome, epochs):
-    train, test = experiment.train, experiment.test
-    job = replace(
-        experiment.job(experiment.blueprint(genome), train, train[:16], epochs), keep=True
-    )
+    job, test = experiment.full_job(experiment.blueprint(genome), epochs), experiment.test
+    job = replace(job, validation=test[:1])  # no curve is needed
     [outcome] = experiment.service.run([job])
     return float(np.mean(predict(job.blueprint, outcome.weights, test)[0].argmax(1) == test.y))
 

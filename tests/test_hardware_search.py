@@ -114,6 +114,7 @@ def test_a_users_own_merlin_circuit_takes_the_place_of_ours(tmp_path):
     assert (run.result["modes"], run.result["photons"]) == (4, 2)
     assert "circuit.0.first" in run.outcome.weights
     assert (photonas.load(tmp_path, circuit=bell_circuit).predict(data.X) == data.y).mean() > 0.6
+    assert 'figure-circuit">' not in (tmp_path / "report.html").read_text()
     with pytest.raises(InputError, match="circuit is your own"):
         photonas.load(tmp_path).predict(data.X)
     with pytest.raises(InputError, match="function that returns"):

@@ -34,11 +34,11 @@ def analyse(bench: Bench) -> dict[str, Any]:
         "hybrid": hybrid,
         "classical": e.service.call(controls.matched_classical, hybrid),
         "frozen": replace(hybrid, variant="frozen"),
-        # The MerLin layer that we build has no noise.
-        "distinguishable": replace(
-            hybrid, noise=replace(hybrid.noise, hom=0.0), simulator="native"
-        ),
     }
+    if not run.plan.own_circuit:
+        # Natively, since MerLin is far slower with distinguishable photons.
+        noise = replace(hybrid.noise, hom=0.0)
+        blueprints["distinguishable"] = replace(hybrid, noise=noise, simulator="native")
     jobs = {name: [bench.job(each, seed) for seed in seeds] for name, each in blueprints.items()}
     winner = controls.searched_classical(bench) if run.manifest["command"] == "search" else None
     if winner:

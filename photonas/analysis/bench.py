@@ -13,11 +13,10 @@ from numpy.typing import NDArray
 
 from photonas import files
 from photonas.analysis import store
-from photonas.data.samples import Selection
 from photonas.errors import InputError
 from photonas.model.blueprint import Blueprint
 from photonas.study.experiment import Experiment
-from photonas.study.final import WATCHED_ROWS, predict
+from photonas.study.final import predict
 from photonas.study.progress import Progress
 from photonas.study.run import Run
 from photonas.training.job import Job, Outcome, class_weights, digest
@@ -50,14 +49,6 @@ class Bench:
     progress: Progress
 
     @property
-    def watched(self) -> Selection:
-        """The rows behind the saved model's learning curve."""
-        test = self.experiment.test
-        if not len(test):
-            return self.experiment.proxy_validation
-        return test[:: -(-len(test) // WATCHED_ROWS)]
-
-    @property
     def row_weights(self) -> NDArray:
         """How much each test row counts in the run's metric."""
         labels = self.experiment.test.y
@@ -66,8 +57,8 @@ class Bench:
         ]
 
     def job(self, blueprint: Blueprint, seed: int, epochs: int | None = None) -> Job:
-        e, epochs = self.experiment, epochs or self.run.finished()["final_epochs"]
-        return replace(e.job(blueprint, e.train, self.watched, epochs), seed=seed, keep=True)
+        epochs = epochs or self.run.finished()["final_epochs"]
+        return replace(self.experiment.full_job(blueprint, epochs), seed=seed)
 
     def train(self, title: str, jobs: Sequence[Job]) -> list[Fit]:
         """Each job's fit. A job that repeats the run's own training takes its saved model."""

@@ -14,7 +14,7 @@ def reload(run: Run | str | os.PathLike) -> Run:
     """The run as it is now. A `Run` keeps what it has read, and the search may have gone on."""
     if not isinstance(run, Run):
         return load(run)
-    fresh = Run(run.folder.path, run.settings.plugins)
+    fresh = Run(run.folder.path, run.settings.plugins, run.settings.circuit)
     fresh.path = run.path
     return fresh
 

@@ -90,6 +90,7 @@ def render(run: Run, *, classical: bool = False) -> Page:
     with styled():
         if genes:
             charts["architecture"] = diagrams.architecture(genes, run.preprocessor.shape)
+        if genes and not run.plan.own_circuit:
             charts["circuit"] = diagrams.circuit(genes.circuit)
         if generations:
             charts["convergence"] = run_charts.convergence(generations, metric)

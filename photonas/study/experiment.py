@@ -27,6 +27,8 @@ from photonas.study.settings import Settings
 from photonas.study.workers import InProcess, Workers
 from photonas.training.job import Job, Outcome
 
+WATCHED_ROWS = 10_000
+
 
 class Recipe:
     """What turns a genome into a blueprint. It needs no data, so a stored run has one too."""
@@ -155,6 +157,12 @@ class Experiment:
         self, blueprint: Blueprint, train: Selection, validation: Selection, epochs: int
     ) -> Job:
         return Job(blueprint, train, validation, epochs, self.settings.seed, self.settings.metric)
+
+    def full_job(self, blueprint: Blueprint, epochs: int) -> Job:
+        """On all training rows. Test rows are watched for a curve, and choose nothing."""
+        test = self.test if len(self.test) else self.proxy_validation[:16]
+        watched = test[:: math.ceil(len(test) / WATCHED_ROWS)]
+        return replace(self.job(blueprint, self.train, watched, epochs), keep=True)
 
     def score(self, genomes: Sequence[Genome]) -> list[tuple[Score, Outcome | None]]:
         """The proxy's verdicts, each with the last training that it asked for."""

@@ -17,8 +17,6 @@ from photonas.study.progress import Progress
 from photonas.study.search import Winner
 from photonas.training.job import Outcome, class_weights, mean_survival
 
-WATCHED_ROWS = 10_000
-"""The most test rows that are scored after each epoch, for the report's learning curve."""
 SURVIVAL_ROWS = 1000
 SHOTS = (10, 30, 100, 300, 1000, 3000, 10_000)
 
@@ -27,11 +25,8 @@ def train_in_full(
     experiment: Experiment, winner: Winner, folder: RunFolder, progress: Progress
 ) -> dict[str, Any]:
     """Save the trained model, and return what result.json says of it."""
-    blueprint, epochs, test = experiment.blueprint(winner.genome), winner.epochs, experiment.test
-    watched = (
-        test[:: -(-len(test) // WATCHED_ROWS)] if len(test) else experiment.proxy_validation[:16]
-    )
-    job = replace(experiment.job(blueprint, experiment.train, watched, epochs), keep=True)
+    blueprint, epochs = experiment.blueprint(winner.genome), winner.epochs
+    job = experiment.full_job(blueprint, epochs)
     start = None
     with suppress(InputError):  # an extended search often keeps its winner
         saved, key = Outcome.load(folder.model)

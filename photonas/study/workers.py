@@ -1,7 +1,6 @@
 """Where tasks run: in worker processes, or in this one."""
 
 import gc
-import math
 import os
 import signal
 import threading
@@ -20,6 +19,8 @@ ENVIRONMENT = {
     # Freed memory stays with glibc. Given back, it would be faulted in again at the next step.
     "MALLOC_TRIM_THRESHOLD_": str(2**30),
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    # loky would take the mapped samples for a leak, and restart the worker.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
@@ -108,8 +109,6 @@ def _begin(coordinator: int, announce: bool) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # loky would take the mapped samples for a leak, and restart the worker.
-    loky.process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
     threading.Thread(target=leave_with_coordinator, daemon=True).start()
     # Imports make millions of objects and no garbage. Collections would only walk them.
     gc.disable()
