@@ -1,10 +1,14 @@
 """Files that are written whole or not at all, and that run no code when they are read."""
 
+import csv
+import io
 import json
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import safetensors
@@ -13,18 +17,42 @@ from numpy.typing import NDArray
 
 from photonas.errors import InputError
 
+FORMULA = re.compile(r"\s*[-=+@＝＋－＠]|[\t\r]")
+NUMBER = re.compile(r"[-+]\d+(\.\d+)?([eE][-+]?\d+)?")
 
-def write(path: Path, content: bytes | str) -> None:
+
+@contextmanager
+def writing(path: Path) -> Iterator[IO[bytes]]:
+    """A draft, which takes the place of `path` only if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:
         with draft.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write(path: Path, content: bytes | str) -> None:
+    with writing(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+
+
+def csv_cells(values: Iterable[Any]) -> list[str]:
+    """As CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    cells = []
+    for value in values:
+        text = str(value).encode(errors="replace").decode()
+        guard = "'" if FORMULA.match(text) and not NUMBER.fullmatch(text) else ""
+        # Spreadsheets also split at semicolons and tabs, and a formula could follow one.
+        quoting: Any = csv.QUOTE_ALL if re.search(r"[;\t]", text) else csv.QUOTE_MINIMAL
+        line = io.StringIO()
+        csv.writer(line, quoting=quoting).writerow([guard + text])
+        cells.append(line.getvalue().removesuffix("\r\n"))
+    return cells
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import math
 import os
-import re
 import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -20,6 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from photonas import files
 from photonas.data import images, sources
 from photonas.data.columns import Encoded
 from photonas.data.tables import Table, as_table
@@ -29,8 +27,6 @@ if TYPE_CHECKING:
     from photonas.study.run import Run
 
 PIECE_NUMBERS = 2**21
-FORMULA = re.compile(r"\s*[-=+@＝＋－＠]|[\t\r]")
-NUMBER = re.compile(r"[-+]\d+(\.\d+)?([eE][-+]?\d+)?")
 
 
 def write_predictions(
@@ -49,17 +45,19 @@ def write_predictions(
     if out is not None:
         _check_destination(out, run, data)
     predict, rows = predict_proba or run.predict_proba, 0
-    labels = pa.array(_cells(run.classes))
+    labels = pa.array(files.csv_cells(run.classes))
     with _whole(out) as draft:
         for samples, names in pieces(run, data, data_dir):
             if not rows:
                 header = ["prediction", *(f"p_{label}" for label in run.classes)]
-                draft.write(f"{','.join(_cells(header + ['file'] * bool(names)))}\n".encode())
+                draft.write(
+                    f"{','.join(files.csv_cells(header + ['file'] * bool(names)))}\n".encode()
+                )
             probabilities = np.asarray(predict(samples))
             columns = [
                 labels.take(probabilities.argmax(1)),
                 *(pa.array(p).cast(pa.string()) for p in probabilities.T.astype(np.float32)),
-                *([pa.array(_cells(names))] if names else []),
+                *([pa.array(files.csv_cells(names))] if names else []),
             ]
             lines = pc.binary_join_element_wise(*columns, ",").to_pylist()
             draft.write(("\n".join(lines) + "\n").encode())
@@ -90,20 +88,6 @@ def pieces(
             yield Encoded(intake.columns, values) if intake.columns else values, names
 
 
-def _cells(values: Iterable[Any]) -> list[str]:
-    """As CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    cells = []
-    for value in values:
-        text = str(value).encode(errors="replace").decode()
-        guard = "'" if FORMULA.match(text) and not NUMBER.fullmatch(text) else ""
-        # Spreadsheets also split at semicolons and tabs, and a formula could follow one.
-        quoting: Any = csv.QUOTE_ALL if re.search(r"[;\t]", text) else csv.QUOTE_MINIMAL
-        line = io.StringIO()
-        csv.writer(line, quoting=quoting).writerow([guard + text])
-        cells.append(line.getvalue().removesuffix("\r\n"))
-    return cells
-
-
 @contextmanager
 def _whole(out: Path | None) -> Iterator[IO[bytes]]:
     """A draft, which reaches `out` or stdout only if the block ends well."""
@@ -115,20 +99,12 @@ def _whole(out: Path | None) -> Iterator[IO[bytes]]:
                 shutil.copyfileobj(draft, stream)
                 stream.flush()
         return
-    part = out.resolve().with_name(f".{out.name}.{os.getpid()}.part")
-    try:
-        part.parent.mkdir(parents=True, exist_ok=True)
-        part.touch()
-    except OSError as error:
-        raise InputError(f"Cannot write {out}: {error.strerror}.") from error
-    try:
-        with part.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        part.replace(out.resolve())
-    finally:
-        part.unlink(missing_ok=True)
+    with ExitStack() as stack:
+        try:
+            file = stack.enter_context(files.writing(out.resolve()))
+        except OSError as error:
+            raise InputError(f"Cannot write {out}: {error.strerror}.") from error
+        yield file
 
 
 def _check_destination(out: Path, run: Run, data: sources.Source) -> None:

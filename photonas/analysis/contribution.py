@@ -14,7 +14,7 @@ BINS = np.linspace(-1, 1, 41)
 
 
 def analyse(bench: Bench) -> dict[str, Any]:
-    run, rows = bench.run, bench.watched
+    run, rows = bench.run, bench.experiment.watched
     bench.progress.say("Contribution: the circuit's inputs and outputs")
     arguments = run.blueprint.ideal(), run.outcome.weights, rows
     inputs, outputs = bench.experiment.service.call(around_the_circuit, *arguments)

@@ -34,7 +34,7 @@ def best_first(
 def _pareto_order(losses: NDArray) -> list[int]:
     """Front by front and, within one, the least crowded first (Deb et al., NSGA-II)."""
     left, right = losses[:, None], losses[None]
-    dominates = (left <= right).all(-1) & (left < right).any(-1)
+    dominates = np.asarray((left <= right).all(-1) & (left < right).any(-1))
     remaining = np.arange(len(losses))
     order: list[int] = []
     while len(remaining):

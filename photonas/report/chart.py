@@ -16,7 +16,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter
 
-from photonas.prediction import _cells
+from photonas.files import csv_cells
 
 INK, GREY, RULE = "#1c2230", "#6a7386", "#e3e6ed"
 VIOLET, LILAC, ORANGE, TEAL = "#5a3fd6", "#b7abee", "#dd7311", "#0e8a7d"
@@ -138,4 +138,6 @@ def to_csv(rows: Sequence[Sequence[Any]]) -> str:
 
 
 def _cell(value: Any) -> str:
-    return _cells([value])[0] if isinstance(value, str) else "" if value is None else str(value)
+    if isinstance(value, str):
+        return csv_cells([value])[0]
+    return "" if value is None else str(value)

@@ -1,4 +1,3 @@
-# mypy: ignore-errors
 """A vector of real or complex numbers as a numba type, with arithmetic. All LLVM code is here.
 
 numba's own vectoriser gives up on loops that go through index tables, so kernels state their
@@ -6,18 +5,27 @@ vectors. A complex vector is its real parts followed by its imaginary parts. Sca
 """
 
 import operator
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from llvmlite import ir
-from numba import config, types
+from numba import config, extending, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
-from numba.core.typing.templates import AbstractTemplate, infer_global, signature
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.core.typing.templates import AbstractTemplate, Signature, infer_global, signature
+from numba.extending import lower_builtin, models, register_model
 
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_CHOSEN = vars(config)["CPU_FEATURES"]  # NUMBA_CPU_FEATURES, or None
+_FEATURES = get_host_cpu_features() if _CHOSEN is None else _CHOSEN
 LANES = 16 if "+avx512f" in _FEATURES else 8
 """Numbers in a vector: the float32s of one AVX-512 or AVX2 register, or of two on NEON."""
 
+Parts = Sequence[ir.Value]
+"""A vector in LLVM: its real part and, if it is complex, its imaginary part."""
+Typed = tuple[Signature, Callable[..., Any]]
+"""What an intrinsic returns for its arguments' types: a signature, and the code generator."""
+
+intrinsic: Any = extending.intrinsic  # its declared type is the typer's, which no caller sees
 _I32 = ir.IntType(32)
 
 
@@ -46,30 +54,32 @@ class Pointer(types.Type):
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager, kind):
+    def __init__(self, manager: Any, kind: Any) -> None:
         super().__init__(manager, kind, ir.LiteralStructType([kind.part] * kind.parts))
 
 
 @register_model(Pointer)
 class _PointerModel(models.PrimitiveModel):
-    def __init__(self, manager, kind):
+    def __init__(self, manager: Any, kind: Any) -> None:
         super().__init__(manager, kind, manager.lookup(kind.element).get_value_type().as_pointer())
 
 
-def _widest(kinds):
+def _widest(kinds: Sequence[Any]) -> Any:
     return max((k for k in kinds if isinstance(k, Vector)), key=lambda k: k.parts, default=None)
 
 
-def _splat(builder, scalar, width):
+def _splat(builder: ir.IRBuilder, scalar: ir.Value, width: int) -> ir.Value:
     empty = ir.Constant(ir.VectorType(scalar.type, width), None)
     first = builder.insert_element(empty, scalar, _I32(0))
     return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(_I32, width), None))
 
 
-def _lowering(emit):
+def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
     """Turn `emit(builder, *operands)`, on lists of real and imaginary parts, into a lowering."""
 
-    def lower(context, builder, call, values):
+    def lower(
+        context: Any, builder: ir.IRBuilder, call: Signature, values: Sequence[ir.Value]
+    ) -> ir.Value:
         like = _widest(call.args)
         operands = [
             [builder.extract_value(value, part) for part in range(kind.parts)]
@@ -85,7 +95,13 @@ def _lowering(emit):
     return lower
 
 
-def _llvm(builder, name, *operands, returns=None, fastmath=()):
+def _llvm(
+    builder: ir.IRBuilder,
+    name: str,
+    *operands: ir.Value,
+    returns: Any = None,
+    fastmath: Sequence[str] = (),
+) -> ir.Value:
     kind = operands[-1].type
     suffix = f"v{kind.count}{kind.element.intrinsic_name}"
     declared = ir.FunctionType(returns or kind, [operand.type for operand in operands])
@@ -93,7 +109,7 @@ def _llvm(builder, name, *operands, returns=None, fastmath=()):
     return builder.call(function, operands, fastmath=fastmath)
 
 
-def _multiply_add(builder, a, b, c=()):
+def _multiply_add(builder: ir.IRBuilder, a: Parts, b: Parts, c: Parts = ()) -> Parts:
     sums = dict(enumerate(c))
     for i, x in enumerate(a):
         for j, y in enumerate(b):
@@ -105,9 +121,11 @@ def _multiply_add(builder, a, b, c=()):
     return [sums[part] for part in sorted(sums)]
 
 
-def _overload(functions, typer, patterns, lower):
+def _overload(
+    functions: Any, typer: Callable[..., Any], patterns: Any, lower: Callable[..., Any]
+) -> None:
     class Template(AbstractTemplate):
-        def generic(self, args, kws):
+        def generic(self, args: Any, kws: Any) -> Any:
             returns = typer(*args)
             return None if returns is None else signature(returns, *args)
 
@@ -117,13 +135,13 @@ def _overload(functions, typer, patterns, lower):
             lower_builtin(function, *pattern)(lower)
 
 
-def _arithmetic(name, emit):
+def _arithmetic(name: str, emit: Callable[..., Any]) -> None:
     functions = getattr(operator, name), getattr(operator, f"i{name}")
     patterns = (Vector, Vector), (Vector, types.Number), (types.Number, Vector)
     _overload(functions, lambda *kinds: _widest(kinds), patterns, _lowering(emit))
 
 
-def _by_part(instruction):
+def _by_part(instruction: str) -> Callable[..., Any]:
     return lambda ir_, a, b: [getattr(ir_, instruction)(*pair) for pair in zip(a, b, strict=True)]
 
 
@@ -134,42 +152,42 @@ _arithmetic("mul", _multiply_add)
 
 
 @intrinsic
-def fma(_, a, b, c):
+def fma(_: Any, a: Any, b: Any, c: Any) -> Typed:
     """a·b + c."""
     return _widest((a, b, c))(a, b, c), _lowering(_multiply_add)
 
 
 @intrinsic
-def if_greater(_, a, b, then, otherwise):
+def if_greater(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Typed:
     """Lane by lane, `then` where a > b. A NaN is not greater."""
 
-    def emit(builder, a, b, then, otherwise):
+    def emit(builder: ir.IRBuilder, a: Parts, b: Parts, then: Parts, otherwise: Parts) -> Any:
         return [builder.select(builder.fcmp_ordered(">", a[0], b[0]), then[0], otherwise[0])]
 
     return _widest((a, b))(a, b, then, otherwise), _lowering(emit)
 
 
 @intrinsic
-def complex_of(_, real, imaginary):
+def complex_of(_: Any, real: Any, imaginary: Any) -> Typed:
     return _widest((real, imaginary)).with_parts(2)(real, imaginary), _lowering(
         lambda _, a, b: a + b
     )
 
 
-def _unary(emit, parts=None):
-    def typer(_, a):
+def _unary(emit: Callable[..., Any], parts: int | None = None) -> Any:
+    def typer(_: Any, a: Any) -> Typed:
         return a.with_parts(parts or a.parts)(a), _lowering(emit)
 
     return intrinsic(typer)
 
 
-def _power_of_two(builder, a):
+def _power_of_two(builder: ir.IRBuilder, a: Parts) -> Parts:
     bits = ir.VectorType(_I32, a[0].type.count)
     biased = builder.bitcast(builder.fadd(a[0], a[0].type(2.0**23 + 127)), bits)
     return [builder.bitcast(builder.shl(biased, bits(23)), a[0].type)]
 
 
-def _norm(builder, a):
+def _norm(builder: ir.IRBuilder, a: Parts) -> Parts:
     return _multiply_add(builder, a[:1], a[:1], [builder.fmul(a[1], a[1])])
 
 
@@ -186,10 +204,10 @@ power_of_two = _unary(_power_of_two)  # of float32 whole numbers from -126 to 12
 
 
 @intrinsic
-def total(_, a):
+def total(_: Any, a: Any) -> Typed:
     """The sum of a real vector's lanes."""
 
-    def emit(builder, a):
+    def emit(builder: ir.IRBuilder, a: Parts) -> Any:
         scalar = a[0].type.element
         return _llvm(
             builder, "vector.reduce.fadd", scalar(-0.0), *a, returns=scalar, fastmath=("reassoc",)
@@ -199,10 +217,12 @@ def total(_, a):
 
 
 @intrinsic
-def uniform(_, like, key, counter):
+def uniform(_: Any, like: Any, key: Any, counter: Any) -> Typed:
     """Random numbers in [0, 1): lane l gets the MurmurHash3 finaliser of (key, counter + l)."""
 
-    def lower(context, builder, call, values):
+    def lower(
+        context: Any, builder: ir.IRBuilder, call: Signature, values: Sequence[ir.Value]
+    ) -> ir.Value:
         bits = ir.VectorType(_I32, like.width)
         key, counter = (_splat(builder, builder.trunc(v, _I32), like.width) for v in values[1:])
         h = builder.add(counter, bits(list(range(like.width))))
@@ -215,20 +235,26 @@ def uniform(_, like, key, counter):
     return like.with_parts(1)(like, types.int64, types.int64), lower
 
 
-def _element(context, builder, call, values):
+def _element(
+    context: Any, builder: ir.IRBuilder, call: Signature, values: Sequence[ir.Value]
+) -> ir.Value:
     return builder.gep(values[0], [context.cast(builder, values[1], call.args[1], types.intp)])
 
 
-def _read(context, builder, call, values):
+def _read(
+    context: Any, builder: ir.IRBuilder, call: Signature, values: Sequence[ir.Value]
+) -> ir.Value:
     return builder.load(_element(context, builder, call, values), align=1)
 
 
-def _write(context, builder, call, values):
+def _write(
+    context: Any, builder: ir.IRBuilder, call: Signature, values: Sequence[ir.Value]
+) -> None:
     value = context.cast(builder, values[2], call.args[2], call.args[0].element)
     builder.store(value, _element(context, builder, call, values), align=1)
 
 
-def _on_pointers(returns):
+def _on_pointers(returns: Any) -> Callable[..., Any]:
     return lambda first, *_: returns(first) if isinstance(first, Pointer) else None
 
 
@@ -238,10 +264,12 @@ _overload([operator.getitem], _on_pointers(lambda p: p.element), [_AT], _read)
 _overload([operator.setitem], _on_pointers(lambda p: types.none), [(*_AT, types.Any)], _write)
 
 
-def _pointer_to(element, source):
+def _pointer_to(element: Any, source: Any) -> Callable[..., Any]:
     """The lowering that views an array, a pointer or an address as a pointer to `element`."""
 
-    def lower(context, builder, call, values):
+    def lower(
+        context: Any, builder: ir.IRBuilder, call: Signature, values: Sequence[ir.Value]
+    ) -> ir.Value:
         target = context.get_value_type(Pointer(element))
         if isinstance(source, types.Integer):
             return builder.inttoptr(values[0], target)
@@ -254,10 +282,10 @@ def _pointer_to(element, source):
     return lower
 
 
-def _view(element_of):
+def _view(element_of: Callable[..., Any]) -> Any:
     """An intrinsic that views memory anew. A bare address holds float32s."""
 
-    def typer(_, source):
+    def typer(_: Any, source: Any) -> Typed:
         held = getattr(source, "element", None) or getattr(source, "dtype", types.float32)
         element = element_of(getattr(held, "real", held))
         return Pointer(element)(source), _pointer_to(element, source)
@@ -273,6 +301,6 @@ complex_vectors = _view(lambda real: Vector(real, parts=2))
 
 
 @intrinsic
-def numbers_like(_, address, array):
+def numbers_like(_: Any, address: Any, array: Any) -> Typed:
     """The numbers at an address, of the same type as an array's."""
     return Pointer(array.dtype)(address, array), _pointer_to(array.dtype, address)

@@ -53,9 +53,8 @@ class Recipe:
 
     def check(self, workers: int) -> None:
         """Refuse a space with an impossible value, or one that memory or the device cannot run."""
-        space = self.plan.space
-        first = {name: gene.options[0] for name, gene in space.items()}
-        for name, gene in space.items():
+        first = self.plan.first_genome
+        for name, gene in self.plan.space.items():
             for option in gene.options:
                 self.registry.get(
                     "encoder", self.plan.genes(first | {name: option}).phase_activation
@@ -134,6 +133,13 @@ class Experiment:
         self.proxy_train = shuffled[: self.plan.proxy_rows]
         self.proxy_validation = shuffled[self.plan.proxy_rows :][: self.plan.validation_rows]
 
+    @property
+    def watched(self) -> Selection:
+        """The rows behind a full training's learning curve. They choose nothing."""
+        if not len(self.test):
+            return self.proxy_validation[:256]
+        return self.test[:: math.ceil(len(self.test) / WATCHED_ROWS)]
+
     @classmethod
     def in_memory(cls, settings: Settings) -> Experiment:
         """One that trains in this process, and writes nothing."""
@@ -159,10 +165,7 @@ class Experiment:
         return Job(blueprint, train, validation, epochs, self.settings.seed, self.settings.metric)
 
     def full_job(self, blueprint: Blueprint, epochs: int) -> Job:
-        """On all training rows. Test rows are watched for a curve, and choose nothing."""
-        test = self.test if len(self.test) else self.proxy_validation[:16]
-        watched = test[:: math.ceil(len(test) / WATCHED_ROWS)]
-        return replace(self.job(blueprint, self.train, watched, epochs), keep=True)
+        return replace(self.job(blueprint, self.train, self.watched, epochs), keep=True)
 
     def score(self, genomes: Sequence[Genome]) -> list[tuple[Score, Outcome | None]]:
         """The proxy's verdicts, each with the last training that it asked for."""

@@ -93,6 +93,15 @@ class RunFolder:
         """Where the run keeps its copy of a device that was given as a file."""
         return self.path / f"qpu{Path(qpu).suffix}" if qpu and Path(qpu).suffix else None
 
+    def reopen(self, manifest: dict[str, Any]) -> None:
+        """Mark the run as unfinished. Its model stays until a new one replaces it."""
+        self.result.unlink(missing_ok=True)
+        self.report.unlink(missing_ok=True)
+        files.write_json(self.manifest, manifest)
+        qpu = manifest["settings"]["qpu"]
+        if (profile := self.profile(qpu)) and Path(qpu).is_file():
+            files.write(profile, Path(qpu).read_bytes())
+
     def clean(self) -> None:
         shutil.rmtree(self.work, ignore_errors=True)
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import Any
 
 from photonas.contracts import CircuitDescription, Estimate, TimingBackend
 from photonas.errors import InputError
@@ -17,7 +19,7 @@ DEFAULT_QPU = "ascella"
 DEFAULT_SHOTS = 1000
 DEFAULT_SECONDS = 1.0
 
-CIRCUIT_GENES = {
+CIRCUIT_GENES: dict[str, Sequence[Any]] = {
     "modes": (6, 8, 10, 12, 16, 20, 24),
     "photons": (2, 3, 4, 5, 6),  # one photon would be classical optics
     "mesh_depth": (1, 2),
@@ -116,11 +118,10 @@ class Device:
 
 def circuit_variants(plan: Plan) -> list[Genes]:
     """A genome for each size of circuit in the space. Sizes that cannot be built are left out."""
-    first = {name: gene.options[0] for name, gene in plan.space.items()}
     names = [name for name in ("inputs", "modes", "photons", "shots") if name in plan.space]
     variants, problem = [], None
     for values in product(*(plan.space[name].options for name in names)):
-        genes = plan.genes(first | dict(zip(names, values, strict=True)))
+        genes = plan.genes(plan.first_genome | dict(zip(names, values, strict=True)))
         try:
             genes.circuit  # noqa: B018
             variants.append(genes)

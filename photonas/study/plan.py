@@ -84,6 +84,17 @@ class Plan:
         initial = [{**genome, **genes} for genome in self.initial]
         return replace(self, space=space, initial=initial, **changes)
 
+    def only(self, genome: Mapping[str, Any]) -> Plan:
+        """The plan that trains this genome. A user's own circuit keeps its size."""
+        sizes = ("inputs", "modes", "photons") if self.own_circuit else ()
+        genome = {**genome, **{name: self.first_genome[name] for name in sizes}}
+        self.genes(genome)
+        return replace(self, space=SearchSpace([]), initial=[]).pinned(genome)
+
+    @property
+    def first_genome(self) -> dict[str, Any]:
+        return {name: gene.options[0] for name, gene in self.space.items()}
+
     def to_json(self) -> dict[str, Any]:
         space = {
             name: {"group": gene.group, "options": list(gene.options)}
@@ -94,7 +105,7 @@ class Plan:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Plan:
         space = SearchSpace(Gene(name, **gene) for name, gene in stored["space"].items())
-        return cls(**stored | {"space": space})
+        return replace(cls(**stored), space=space)
 
 
 def changed_space(space: SearchSpace, changes: object) -> SearchSpace:

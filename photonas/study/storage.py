@@ -53,7 +53,7 @@ def open_journal(path: Path) -> JournalStorage:
 
 
 def open_study(
-    storage: BaseStorage | None, name: str, metrics: dict[str, str], **options: Any
+    storage: BaseStorage | None, name: str, metrics: dict[str, Any], **options: Any
 ) -> optuna.Study:
     """The study of that name, made if need be. `metrics` has each objective's direction."""
     verbosity = optuna.logging.get_verbosity()

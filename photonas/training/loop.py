@@ -65,7 +65,8 @@ def train(
                 (job, outcome, network)
             )
         for members in stacks.values():
-            _train_stack(*zip(*members, strict=True), seconds / len(stacks))  # type: ignore[call-arg]
+            some_jobs, their_outcomes, networks = zip(*members, strict=True)
+            _train_stack(some_jobs, their_outcomes, networks, seconds / len(stacks))
     return outcomes
 
 

@@ -52,8 +52,8 @@ class Convolutions(Piece):
     def _tables(self, height: int, width: int, inputs: int, outputs: int) -> dict[str, int]:
         """What all blocks of one shape can share."""
         chunk = max(CHUNK_PIXELS // (height * width), 1)
-        bordered = np.arange(chunk * (height + 2) * (width + 2), dtype=np.int32)
-        bordered = bordered.reshape(chunk, height + 2, width + 2)
+        shape = chunk, height + 2, width + 2
+        bordered = np.arange(np.prod(shape), dtype=np.int32).reshape(shape)
         taps = bordered[0, :3, :3, None]
         return {
             "height": height,
