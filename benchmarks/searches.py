@@ -36,8 +36,8 @@ PAPER = {"preset": "paper"}
 SEARCHES = {
     "paper's GA": PAPER,
     "TPE": PAPER | {"sampler": "tpe"},
-    "NSGA-II": PAPER | {"sampler": "nsga2", "generations": 12},
-    "random": PAPER | {"sampler": "random", "generations": 12},
+    "NSGA-II": PAPER | {"sampler": "nsga2", "generations": 16},
+    "random": PAPER | {"sampler": "random", "generations": 16},
     "default": {},
     "default, one generation": {"generations": 1, "finalists": 0},
 }

@@ -86,6 +86,7 @@ uploads = [2]
         (["digits"], "space.lr = [0.1, -1]", ["'lr' cannot be -1"]),
         (["digits"], "space.clf_activation = ['rleu']", ["'rleu'", "'relu'"]),
         (["digits"], "space.phase_activation = ['tan']", ["'tan'", "sigmoid"]),
+        (["digits", "--simulator=merlin"], "space.inputs = [25]", ["26 modes", "GB of memory"]),
         (["digits", "--workers=0"], "space.inputs = [8, 31]", ["32 modes", "GB of memory"]),
     ],
 )

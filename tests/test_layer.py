@@ -15,7 +15,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from photonas import InputError, Noise, PhotonicLayer
+from photonas import InputError, Noise, PhotonasError, PhotonicLayer
 from photonas.optics.reference import MerlinLayer
 
 # MerLin takes minutes and gigabytes for the largest sizes.
@@ -219,6 +219,12 @@ def test_two_forwards_before_one_backward_and_two_backwards():
     for _ in range(2):
         grads = torch.autograd.grad(loss, list(layer.parameters()), retain_graph=True)
         torch.testing.assert_close(torch.cat(grads), expected)
+
+
+def test_a_second_derivative_is_refused():
+    phases = torch.rand(2, 3, requires_grad=True)
+    with pytest.raises(PhotonasError, match="no second derivative"):
+        torch.autograd.grad(PhotonicLayer(3)(phases)[0, 0], phases, create_graph=True)
 
 
 def test_memory_stays_flat():

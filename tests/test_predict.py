@@ -13,7 +13,7 @@ from PIL import Image
 from sklearn.datasets import load_digits
 
 import photonas
-from photonas import prediction
+from photonas import files, prediction
 from photonas.cli import main
 from photonas_builtin.files import readers
 
@@ -83,7 +83,7 @@ def test_labels_are_the_users_and_are_no_formulas(run, frame):
     [("@x", "'@x"), (" =x", "' =x"), ("-2+3", "'-2+3"), ("a;=x", '"a;=x"'), (-1.0, "-1.0")],
 )
 def test_cells(value, cell):
-    assert prediction._cells([value]) == [cell]
+    assert files.csv_cells([value]) == [cell]
 
 
 def test_rows_in_memory(run, frame):

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from photonas.errors import InputError
 
 MAX_MODES = 32
+MERLIN_BYTES = 50
+"""What MerLin holds for each multiply-add and sample of a batch: 2.3 GB at 17 modes and 64."""
 
 
 @dataclass(frozen=True)
@@ -127,9 +129,11 @@ class Circuit:
         tables = sum(8 * k * size for k, size in enumerate(self._level_sizes(IDEAL)))
         return tables + (320 if 0 < noise.hom < 1 else 128) * sum(self._level_sizes(noise))
 
-    def check_memory(self, noise: Noise = IDEAL, copies: int = 1) -> None:
+    def check_memory(self, noise: Noise = IDEAL, copies: int = 1, merlin_batch: int = 0) -> None:
         """Refuse a circuit that `copies` processes could not simulate at once."""
-        needed, available = copies * self.memory(noise), psutil.virtual_memory().available
+        on_merlin = MERLIN_BYTES * merlin_batch * self.multiply_adds(noise)
+        needed = copies * (self.memory(noise) + on_merlin)
+        available = psutil.virtual_memory().available
         if needed > available:
             each = f" in {copies} workers" if copies > 1 else ""
             raise InputError(

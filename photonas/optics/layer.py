@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from photonas.errors import InputError
+from photonas.errors import InputError, PhotonasError
 from photonas.optics import kernels
 from photonas.optics.circuit import IDEAL, Circuit, Noise
 from photonas.optics.simulator import Simulator, draw_shots, simulator
@@ -92,7 +92,8 @@ class PhotonicLayer(nn.Module):
     def survival(self, phases: Tensor) -> Tensor:
         """For each sample, the probability that no two photons share a mode, were none lost."""
         call = _Call(self, phases, self.LI_simple, self.RI_simple)
-        return call.tensor(call.forward(keep=False)[1].reshape(phases.shape[:-1]), phases)
+        rates = call.forward(keep=False)[1].reshape(phases.shape[:-1])
+        return _beside(torch.from_numpy(rates), phases)
 
     def extra_repr(self) -> str:
         shape = ", ".join(f"{name}={value}" for name, value in vars(self.circuit).items())
@@ -100,7 +101,7 @@ class PhotonicLayer(nn.Module):
 
 
 class _Call:
-    """One batch's way through the kernels and back."""
+    """One batch's way through the kernels and back. On small circuits, this is most of the time."""
 
     def __init__(self, layer: PhotonicLayer, phases: Tensor, left: Tensor, right: Tensor) -> None:
         circuit, noise = layer.circuit, layer.noise
@@ -113,49 +114,47 @@ class _Call:
             raise InputError("The layer's weights do not have the sizes that its circuit needs.")
         double = torch.float64 in (phases.dtype, left.dtype)
         self.dtype = torch.float64 if double else torch.float32
-        self.x = self.array(phases).reshape(1, -1, circuit.inputs)
-        self.left, self.right = self.array(left), self.array(right)
-        self.outputs, self.shots = circuit.outputs, noise.shots
+        self.x = self.plain(phases).numpy(force=True).reshape(1, -1, circuit.inputs)
+        self.left, self.right = self.plain(left), self.plain(right)
+        self.shape, self.shots = (*phases.shape[:-1], circuit.outputs), noise.shots
         self.key = int(torch.randint(2**62, ())) if noise.phase_error or noise.shots else 0
         self.simulator: Simulator = simulator(circuit, noise)
 
-    def array(self, tensor: Tensor) -> NDArray:
-        if tensor.dtype != self.dtype:
-            tensor = tensor.to(self.dtype)
-        return np.ascontiguousarray(tensor.numpy(force=True))
-
-    def tensor(self, array: NDArray, like: Tensor) -> Tensor:
-        result = torch.from_numpy(array)
-        return result if like.is_cpu else result.to(like.device)
+    def plain(self, tensor: Tensor) -> Tensor:
+        """As the kernels read memory."""
+        ready = tensor.dtype == self.dtype and tensor.is_cpu
+        return (tensor if ready else tensor.to("cpu", self.dtype)).contiguous()
 
     def forward(self, *, keep: bool) -> tuple[NDArray, NDArray]:
-        samples = self.x.shape[1]
-        out = np.empty((1, samples, self.outputs), self.x.dtype)
-        survival = np.empty((1, samples), self.x.dtype)
-        self.workspace = self.simulator.workspace(samples if keep else 1, self.x.dtype)
-        kernels.forward(self._record(0, 0, keep), self.x, out, survival, 0)
-        self.kept = keep
+        samples, dtype = self.x.shape[1], self.x.dtype
+        out, survival = np.empty((1, samples, self.shape[-1]), dtype), np.empty((1, samples), dtype)
+        self.workspace, self.kept = self.simulator.workspace(samples if keep else 1, dtype), keep
+        kernels.forward(self._record(0, 0), self.x, out, survival, 0)
         if not keep:
             self.simulator.release(self.workspace)
         return draw_shots(out, self.shots, self.key) if self.shots else out, survival
 
-    def backward(self, out_grad: Tensor) -> tuple[NDArray, NDArray, NDArray]:
+    def backward(self, out_grad: Tensor) -> tuple[NDArray, Tensor, Tensor]:
         """Shots pass the gradient of their mean."""
         if not self.kept:
             self.workspace = self.simulator.workspace(1, self.x.dtype)
         x_grad = np.empty_like(self.x)
-        left, right = np.empty_like(self.left), np.empty_like(self.right)
-        record = self._record(left.ctypes.data, right.ctypes.data, self.kept)
-        grad = self.array(out_grad).reshape(1, -1, self.outputs)
+        left, right = torch.empty_like(self.left), torch.empty_like(self.right)
+        grad = self.plain(out_grad).numpy().reshape(1, -1, self.shape[-1])
+        record = self._record(left.data_ptr(), right.data_ptr())
         kernels.backward(record, self.x, grad, x_grad, 0, self.kept)
         self.kept = False
         self.simulator.release(self.workspace)
         return x_grad, left, right
 
-    def _record(self, left_grad: int, right_grad: int, keep: bool) -> NDArray:
-        weights = self.left.ctypes.data, self.right.ctypes.data, left_grad, right_grad
-        work = self.workspace.address, self.workspace.slots if keep else 1
-        return np.array([(*self.simulator.fields, *weights, *work, self.key)], kernels.CIRCUIT)
+    def _record(self, left_grad: int, right_grad: int) -> NDArray:
+        weights = self.left.data_ptr(), self.right.data_ptr(), left_grad, right_grad
+        slots = self.workspace.slots if self.kept else 1
+        return self.simulator.record(*weights, self.workspace.address, slots, self.key)
+
+
+def _beside(result: Tensor, tensor: Tensor) -> Tensor:
+    return result if tensor.is_cpu else result.to(tensor.device)
 
 
 class _Probabilities(torch.autograd.Function):
@@ -164,10 +163,13 @@ class _Probabilities(torch.autograd.Function):
         ctx.call = call = _Call(layer, phases, left, right)
         ctx.save_for_backward(phases, left, right)
         out, _ = call.forward(keep=any(ctx.needs_input_grad))
-        return call.tensor(out.reshape(*phases.shape[:-1], call.outputs), phases)
+        return _beside(torch.from_numpy(out.reshape(call.shape)), phases)
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor | None, ...]:
-        grads = zip(ctx.call.backward(out_grad), ctx.saved_tensors, strict=True)
-        return *(ctx.call.tensor(grad.reshape(like.shape), like) for grad, like in grads), None
+        if torch.is_grad_enabled():
+            raise PhotonasError("PhotonicLayer has no second derivative, so no create_graph=True.")
+        phases, left, right = ctx.saved_tensors
+        x_grad, left_grad, right_grad = ctx.call.backward(out_grad)
+        phases_grad = _beside(torch.from_numpy(x_grad.reshape(phases.shape)), phases)
+        return phases_grad, _beside(left_grad, left), _beside(right_grad, right), None

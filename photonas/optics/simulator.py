@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from photonas.optics import tables
 from photonas.optics.circuit import Circuit, Noise
-from photonas.optics.kernels import PLACES, SHAPE, TABLES
+from photonas.optics.kernels import CALL, CIRCUIT, PLACES, SHAPE, TABLES
 from photonas.simd import aligned_zeros
 from photonas.simd.vector import LANES
 
@@ -18,8 +18,6 @@ KEPT_BYTES = 2**24
 
 
 class Simulator:
-    """`fields` is the start of a `kernels.CIRCUIT` record. It points into this object's arrays."""
-
     def __init__(self, circuit: Circuit, noise: Noise) -> None:
         circuit.check_memory(noise)
         modes, photons, cells = circuit.modes, circuit.photons, circuit.cells
@@ -49,15 +47,22 @@ class Simulator:
             "arena": program.size,
         }
         places = list(accumulate((sizes[name] for name in PLACES[:-1]), initial=0))
-        self.fields = (
+        fields = (
             math.sqrt(noise.hom),
             noise.phase_error,
             *(shape[name] for name in SHAPE),
             *(self._tables[name].ctypes.data for name in TABLES),
             *places,
         )
+        self._record = np.array([fields + (0,) * len(CALL)], CIRCUIT).view(np.int64)
         self._slot_size = places[-1] * LANES
         self._spare: list[Workspace] = []
+
+    def record(self, *call: int) -> NDArray:
+        """A `CIRCUIT` with these `CALL` fields. It points into this object's tables."""
+        record = self._record.copy()
+        record[-len(CALL) :] = call
+        return record.view(CIRCUIT)
 
     def workspace(self, samples: int, dtype: np.dtype) -> "Workspace":
         """Room to keep a forward pass of so many samples, as far as `KEPT_BYTES` allows."""

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numba
@@ -13,7 +14,7 @@ ALIGNMENT = 64
 
 # Kernels allocate nothing, so they need no reference counts (`_nrt`).
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_INNER = _OPTIONS | {"no_cpython_wrapper": True}
+_INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -39,6 +40,7 @@ def aligned_zeros(size: int, dtype: DTypeLike = np.float32) -> NDArray:
     return raw[start : start + size_bytes].view(dtype)
 
 
+@cache
 def announce_compilation() -> None:
     """Say so, once, if a kernel is not in the cache: the wait would look like a hang."""
 

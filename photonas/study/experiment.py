@@ -63,9 +63,11 @@ class Recipe:
         if self.settings.qpu:
             self.device.check_reachable(variants)
             variants = [genes for genes in variants if not self.device.objection(describe(genes))]
+        on_merlin = self.settings.simulator == "merlin"
+        batch = max(self.plan.space["batch_size"].options) if on_merlin else 0
         for genes in variants:
             noise = self.device.noise(genes) if self.settings.qpu else Noise()
-            genes.circuit.check_memory(noise, copies=workers)
+            genes.circuit.check_memory(noise, workers, batch)
 
 
 def open_device(settings: Settings, registry: Registry) -> Device:

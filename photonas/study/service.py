@@ -115,6 +115,8 @@ class Service:
         """Take in a task's result, and return what is left of it."""
         try:
             outcomes = future.result()
+        except InputError:  # such as too little free memory: no fault of the candidate's
+            raise
         except MemoryError as error:
             raise PhotonasError(
                 "A worker ran out of memory. Resume with fewer --workers."

@@ -39,6 +39,10 @@ class Workers(Protocol):
 def open_workers(count: int | None, *, announce: bool = False) -> Iterator[Workers]:
     """So many processes, by default one for each core. With 0, tasks run in this process."""
     if count == 0:
+        if announce:
+            from photonas.simd import announce_compilation
+
+            announce_compilation()
         yield InProcess()
         return
     workers = Processes(count or loky.cpu_count(), announce)

@@ -33,17 +33,9 @@ class Circuits(Piece):
             work = engine.workspace(context.capacity, np.dtype(np.float32))
             weights = layer.LI_simple.data_ptr(), layer.RI_simple.data_ptr()
             grads = (address + context.to_grad for address in weights)
-            rows.append(
-                (
-                    *engine.fields,
-                    *weights,
-                    *grads,
-                    self.hold(work.memory),
-                    work.slots,
-                    seed ^ salt << 8,
-                )
-            )
-        self._circuits = np.array(rows, kernels.CIRCUIT)
+            key = seed ^ salt << 8
+            rows.append(engine.record(*weights, *grads, self.hold(work.memory), work.slots, key))
+        self._circuits = np.concatenate(rows)
         # Without a backward pass to serve, every block can use the same, cached, slot.
         self._forward_only = self._circuits.copy()
         self._forward_only["slots"] = 1
