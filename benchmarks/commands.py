@@ -1,6 +1,6 @@
 """The wall time of every command and of the Python interfaces, on a small and a large table.
 
-    python benchmarks/commands.py
+    python benchmarks/commands.py [ROWS...]
 
 Both tables are generated, and no default was tuned on them. Each call is a new process.
 """
@@ -52,10 +52,10 @@ def dashboard_seconds(folder):
     return elapsed
 
 
-for rows in SIZES:
+for rows in map(int, sys.argv[1:] or SIZES):
     X, y = make_classification(rows, 30, n_informative=10, n_classes=4, random_state=0)
     with tempfile.TemporaryDirectory() as folder:
         pd.DataFrame(X).add_prefix("x").assign(label=y).to_csv(f"{folder}/t.csv", index=False)
-        for name in sys.argv[1:] or CALLS:
+        for name in CALLS:
             print(f"{rows:7,} rows  {name:22}{seconds(CALLS[name], folder):6.1f} s", flush=True)
         print(f"{rows:7,} rows  {'dashboard':22}{dashboard_seconds(folder):6.1f} s", flush=True)

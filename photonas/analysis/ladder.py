@@ -27,7 +27,10 @@ BY_HAND = {
 def analyse(bench: Bench) -> dict[str, Any]:
     """All without noise: the hand-designed circuit is the paper's, which a device may not fit."""
     run, result = bench.run, bench.run.finished()
-    designed = bench.experiment.blueprint(BY_HAND).ideal()
+    # The paper's d for large data has 9 photons, which would cost far more than the run itself.
+    inputs = min(result["inputs"], run.plan.components)
+    size = {"inputs": inputs} if not run.plan.own_circuit else {}
+    designed = bench.experiment.blueprint(BY_HAND | size).ideal()
     jobs = [bench.job(replace(designed, variant=variant), run.settings.seed) for variant in STEPS]
     fits = bench.train(f"Ladder: {len(jobs)} hand-designed models", jobs)
     rows = result["test_size"]

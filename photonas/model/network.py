@@ -91,7 +91,8 @@ def build(blueprint: Blueprint) -> HybridNetwork:
     circuit = genes.circuit
     stages: dict[str, nn.Module] = {"components": MLP(nn.BatchNorm1d(shape.components))}
     if variant == "circuit-alone":
-        circuit = Circuit.of(shape.components, shape.classes)
+        photons = min(circuit.photons, shape.components // 2 + 1)
+        circuit = Circuit.of(shape.components, shape.classes, photons=photons)
         stages["head"] = LogProbabilities()
     elif variant == "with-mlp":
         stages["pre"] = MLP(*_pre(genes, shape.components, circuit.inputs))
