@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
     from torch import Tensor, nn
 
+DEFAULT_QPU = "ascella"
+DEFAULT_SHOTS = 1000
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
@@ -49,7 +52,7 @@ class CircuitDescription:
     inputs: int
     modes: int
     photons: int
-    shots: int = 1000
+    shots: int = DEFAULT_SHOTS
     survival: float = 1.0
 
 

@@ -9,15 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from photonas.contracts import CircuitDescription, TimingBackend
+from photonas.contracts import DEFAULT_QPU, DEFAULT_SHOTS, CircuitDescription, TimingBackend
 from photonas.errors import InputError
 from photonas.registry import Registry
 
 if TYPE_CHECKING:
     from photonas.study.run import Run
 
-QPU = "ascella"
-SHOTS = 1000
 DRAWS = 100_000
 TIMED_SAMPLES = 100
 
@@ -51,13 +49,13 @@ def estimate_inputs(
     inputs: int, qpu: str | None = None, *, photons: int | None = None, shots: int | None = None
 ) -> dict[str, Any]:
     """For an untrained circuit, with the paper's shape: one more mode, every other one filled."""
-    modes, name = inputs + 1, qpu or QPU
+    modes, name = inputs + 1, qpu or DEFAULT_QPU
     photons = photons or (modes + 1) // 2
     if photons > modes:
         raise InputError(f"{photons} photons do not fit the {modes} modes of {inputs} inputs.")
     # Averaged over Haar-random unitaries, every way to place the bosons is equally likely.
     survival = math.comb(modes, photons) / math.comb(modes + photons - 1, photons)
-    circuit = CircuitDescription(inputs, modes, photons, shots or SHOTS, survival)
+    circuit = CircuitDescription(inputs, modes, photons, shots or DEFAULT_SHOTS, survival)
     note = "With no trained circuit, the survival is the mean over random unitaries."
     return _estimate(circuit, name, Registry().get("qpu", name), note)
 
@@ -70,14 +68,14 @@ def trained_circuit(run: Run) -> CircuitDescription:
             "cannot estimate its time, export it or send it to a processor."
         )
     figures = {name: result[name] for name in ("inputs", "modes", "photons", "survival")}
-    return CircuitDescription(**figures, shots=result["shots"] or SHOTS)
+    return CircuitDescription(**figures, shots=result["shots"] or DEFAULT_SHOTS)
 
 
 def device_of(run: Run, qpu: str | None = None) -> tuple[str, TimingBackend]:
     """The run keeps its own copy of a profile that was a file."""
     if run.settings.qpu and not qpu:
         return run.settings.qpu, run.recipe.device.backend
-    return qpu or QPU, run.recipe.registry.get("qpu", qpu or QPU)
+    return qpu or DEFAULT_QPU, run.recipe.registry.get("qpu", qpu or DEFAULT_QPU)
 
 
 def _estimate(

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from photonas.contracts import Measure, Rows, Score
+from photonas.contracts import DEFAULT_QPU, Measure, Rows, Score
 from photonas.data import sources
 from photonas.data.preprocess import Preprocessor
 from photonas.data.samples import Selection
@@ -20,7 +20,7 @@ from photonas.optics.circuit import Noise
 from photonas.registry import Registry
 from photonas.space import Genome
 from photonas.study import presets
-from photonas.study.hardware import DEFAULT_QPU, DEFAULT_SECONDS, Device, circuit_variants, describe
+from photonas.study.hardware import DEFAULT_SECONDS, Device, circuit_variants, describe
 from photonas.study.plan import Plan
 from photonas.study.service import Service
 from photonas.study.settings import Settings

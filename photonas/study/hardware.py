@@ -8,15 +8,13 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
-from photonas.contracts import CircuitDescription, Estimate, TimingBackend
+from photonas.contracts import DEFAULT_SHOTS, CircuitDescription, Estimate, TimingBackend
 from photonas.errors import InputError
 from photonas.model.genes import Genes
 from photonas.optics.circuit import Noise
 from photonas.space import SearchSpace
 from photonas.study.plan import Plan, changed_space
 
-DEFAULT_QPU = "ascella"
-DEFAULT_SHOTS = 1000
 DEFAULT_SECONDS = 1.0
 
 CIRCUIT_GENES: dict[str, Sequence[Any]] = {
