@@ -8,10 +8,7 @@ One seed each, which is affordable on MNIST. `photonas analyze RUN baseline` giv
 import sys
 from dataclasses import replace
 
-import numpy as np
-
 import photonas
-from photonas.study.final import predict
 
 VARIANTS = ("classical", "frozen")
 
@@ -24,6 +21,5 @@ if __name__ == "__main__":
             jobs = [e.full_job(model, epochs) for model in models]
             line = f"{run.path}: hybrid {run.result['test_accuracy']:.4f}"
             for model, outcome in zip(models, e.service.run(jobs), strict=True):
-                predicted = e.service.call(predict, model, outcome.weights, e.test)[0].argmax(1)
-                line += f", {model.variant} {np.mean(predicted == e.test.y):.4f}"
+                line += f", {model.variant} {e.right(model, outcome).mean():.4f}"
         print(line, flush=True)

@@ -12,7 +12,6 @@ import numpy as np
 
 import photonas
 from photonas.analysis.estimate import estimate_run
-from photonas.study.final import predict
 
 QUIET = {"report": False, "progress": False}
 PAPER_GENOME = Path(__file__).parents[1] / "examples" / "genomes" / "paper-digits.json"
@@ -22,10 +21,10 @@ def both_trainings(run, shots):
     """The winner's test accuracy under noise, after training with that noise and without any."""
     with run.reopen() as experiment:
         noisy = experiment.blueprint(run.genome | {"shots": shots})
-        test, epochs = experiment.test, run.result["final_epochs"]
+        epochs = run.result["final_epochs"]
         jobs = [experiment.full_job(model, epochs) for model in (noisy, noisy.ideal())]
         outcomes = experiment.service.run(jobs)
-        return [np.mean(predict(noisy, o.weights, test)[0].argmax(1) == test.y) for o in outcomes]
+        return [experiment.right(noisy, o).mean() for o in outcomes]
 
 
 def show(name, run):

@@ -1,4 +1,4 @@
-"""Five searches at equal training compute, judged by their winners' retrained test accuracy.
+"""Searches at equal training compute, judged by their winners' retrained test accuracy.
 
     python benchmarks/searches.py OUT --fashion DIR --magic FILE.csv
 
@@ -10,7 +10,6 @@ import argparse
 import json
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
-from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -18,19 +17,19 @@ import numpy as np
 import optuna
 import pandas as pd
 from scipy import stats
+from sklearn.datasets import make_classification
 from sklearn.model_selection import train_test_split
 
 import photonas
 from photonas.registry import Registry
 from photonas.study.coordinator import winners
 from photonas.study.experiment import Experiment
-from photonas.study.final import predict
 from photonas.study.progress import Progress
 from photonas.study.search import find_winner
 from photonas.study.settings import Settings
 from photonas.study.storage import Recorder
 
-SEEDS = range(5)
+SEEDS = {"digits": range(5), "fashion": range(5), "magic": range(5), "clusters": range(10)}
 SHARES = {"1/3": 1 / 3, "1": 1}
 PAPER = {"preset": "paper"}
 SEARCHES = {
@@ -39,17 +38,23 @@ SEARCHES = {
     "NSGA-II": PAPER | {"sampler": "nsga2", "generations": 16},
     "random": PAPER | {"sampler": "random", "generations": 16},
     "default": {},
-    "default, one generation": {"generations": 1, "finalists": 0},
+    "default, TPE": {"sampler": "tpe"},
+    "default, random": {"sampler": "random"},
+    "default, one generation": {"generations": 1},
+    "default, no finalists": {"generations": 1, "finalists": 0},
 }
 
 
 def dataset(name, options, seed):
-    """Each has as many training rows as Digits. The other two have far larger test sets."""
+    """Each has as many training rows as Digits. The others have far larger test sets."""
     if name == "digits":
         return name
     if name == "fashion":  # averaged down to 9 × 9
         data = Registry().get("dataset", "fashion-mnist")(options.fashion)
         X, y = data.X_test[:, :27, :27].reshape(-1, 9, 3, 9, 3).mean((2, 4)), data.y_test
+    elif name == "clusters":  # so many classes that most of the paper's genomes cannot learn them
+        shape = {"n_informative": 8, "n_redundant": 0, "n_classes": 30, "n_clusters_per_class": 1}
+        X, y = make_classification(11_437, 8, **shape, class_sep=2, flip_y=0, random_state=0)
     else:
         table = pd.read_csv(options.magic)
         X, y = table.iloc[:, :-1].to_numpy(), table.iloc[:, -1].to_numpy(str)
@@ -61,7 +66,7 @@ def retrained(experiment, genome, epochs):
     job, test = experiment.full_job(experiment.blueprint(genome), epochs), experiment.test
     job = replace(job, validation=test[:1])  # no curve is needed
     [outcome] = experiment.service.run([job])
-    return float(np.mean(predict(job.blueprint, outcome.weights, test)[0].argmax(1) == test.y))
+    return float(experiment.right(job.blueprint, outcome).mean())
 
 
 def run(data, seed, search, options):
@@ -114,19 +119,21 @@ def main():
     parser.add_argument("--processes", type=int)
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
-    names = ("fashion", "magic", "digits")
+    cases = [(data, seed) for data, seeds in SEEDS.items() for seed in seeds]
     with ProcessPoolExecutor(options.processes, get_context("spawn")) as pool:
-        futures = {key: pool.submit(run_all, *key, options) for key in product(names, SEEDS)}
-    for data in names:
-        results = [futures[data, seed].result() for seed in SEEDS]
-        paper = np.array([result["paper's GA"]["1"] for result in results])
-        print(f"{data}: compute; accuracy, %; against the paper's whole search (95% intervals)")
+        futures = {key: pool.submit(run_all, *key, options) for key in cases}
+    for data, seeds in SEEDS.items():
+        results = [futures[data, seed].result() for seed in seeds]
+        rivals = [np.array([r[name]["1"] for r in results]) for name in ("paper's GA", "TPE")]
+        rivals.append(np.array([result["random"]["1/3"] for result in results]))
+        print(f"{data}: compute; accuracy, %; less the whole GA's, the whole TPE's and random's")
         for search in SEARCHES:
             share = np.mean([r[search]["work"] / r["paper's GA"]["work"] for r in results])
             for point in [name for name in results[0][search] if name != "work"]:
                 values = np.array([result[search][point] for result in results])
                 compute = f"{share:.2f}" if point == "all" else point
-                print(f"  {search:24}{compute:>6}  {interval(values)}  {interval(values - paper)}")
+                figures = (interval(values - other) for other in (0, *rivals))
+                print(f"  {search:24}{compute:>6}", *figures, sep="  ")
 
 
 if __name__ == "__main__":

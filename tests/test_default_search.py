@@ -1,11 +1,12 @@
 """Early stopping, the other proxies, the finalists, and budgets that follow the data."""
 
 import shutil
+from collections import Counter
 
 import pytest
 from helpers import QUIET, TINY, assert_same_run
 from optuna.trial import TrialState
-from sklearn.datasets import make_moons
+from sklearn.datasets import make_classification, make_moons
 
 import photonas
 from photonas_builtin.proxies import extrapolate
@@ -45,8 +46,15 @@ def test_the_best_finalist_wins_with_its_best_length(run):
     best, *others = standings = run.result["finalists"]
     assert (run.result["trial"], run.result["final_epochs"]) == (best["trial"], best["epochs"])
     assert run.genome == run.study.trials[best["trial"]].params
-    assert len({standing["epochs"] for standing in standings}) == 3
+    lengths = Counter(standing["epochs"] for standing in standings)
+    assert lengths[10] == lengths[40] > lengths[160] == 2
     assert all(best["metric"] - best["loss"] / 2 >= s["metric"] - s["loss"] / 2 for s in others)
+
+
+def test_finalists_that_overfit_do_not_try_the_longest_training(tmp_path):
+    noise = photonas.Dataset(*make_classification(300, flip_y=1, random_state=0))
+    run = photonas.search(noise, out=tmp_path, **SMALL | {"generations": 1}, **QUIET)
+    assert {standing["epochs"] for standing in run.result["finalists"]} == {10, 40}
 
 
 def test_rungs_and_finalists_do_not_depend_on_workers_or_a_resume(run, tmp_path):

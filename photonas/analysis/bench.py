@@ -16,7 +16,6 @@ from photonas.analysis import store
 from photonas.errors import InputError
 from photonas.model.blueprint import Blueprint
 from photonas.study.experiment import Experiment
-from photonas.study.final import predict
 from photonas.study.progress import Progress
 from photonas.study.run import Run
 from photonas.training.job import Job, Outcome, class_weights, digest
@@ -88,9 +87,8 @@ class Bench:
     def _test(self, job: Job, outcome: Outcome) -> Fit:
         if outcome.error:
             return Fit(error=outcome.error)
-        test, service = self.experiment.test, self.experiment.service
-        probabilities, _ = service.call(predict, self._scored(job), outcome.weights, test)
-        return Fit(probabilities.argmax(1) == test.y, outcome.curve, outcome.parameters)
+        right = self.experiment.right(self._scored(job), outcome)
+        return Fit(right, outcome.curve, outcome.parameters)
 
     def _path(self, key: str) -> Path:
         return store.folder(self.run) / "fits" / f"{key}.safetensors"

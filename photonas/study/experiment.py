@@ -8,6 +8,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
 
 from photonas.contracts import DEFAULT_QPU, Measure, Rows, Score
 from photonas.data import sources
@@ -169,6 +172,17 @@ class Experiment:
     def full_job(self, blueprint: Blueprint, epochs: int) -> Job:
         return replace(self.job(blueprint, self.train, self.watched, epochs), keep=True)
 
+    def predict(
+        self, blueprint: Blueprint, outcome: Outcome, rows: Selection
+    ) -> tuple[NDArray, NDArray]:
+        """A trained model's likeliest class, and its circuit's survival, for each row."""
+        probabilities, survival = self.service.call(_predict, blueprint, outcome.weights, rows)
+        return probabilities.argmax(1), survival
+
+    def right(self, blueprint: Blueprint, outcome: Outcome) -> NDArray:
+        """For each test row, whether the trained model classifies it correctly."""
+        return self.predict(blueprint, outcome, self.test)[0] == self.test.y
+
     def score(self, genomes: Sequence[Genome]) -> list[tuple[Score, Outcome | None]]:
         """The proxy's verdicts, each with the last training that it asked for."""
         trainer = ProxyTrainer(self)
@@ -231,6 +245,12 @@ class ProxyTrainer:
             e.job(e.blueprint(genome), train, validation, epochs or self.epochs)
             for genome in candidates
         ]
+
+
+def _predict(*arguments: Any) -> tuple[NDArray, NDArray]:
+    from photonas.training import loop
+
+    return loop.predict(*arguments)
 
 
 def _measure(function: Measure, jobs: Sequence[Job]) -> list[Score]:

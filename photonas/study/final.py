@@ -5,9 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from photonas.data.samples import Selection
 from photonas.errors import InputError, PhotonasError
 from photonas.model.blueprint import Blueprint
 from photonas.study.experiment import Experiment
@@ -39,8 +37,7 @@ def train_in_full(
     outcome.save(folder.model, job.key)
 
     rows = experiment.proxy_validation[:SURVIVAL_ROWS]
-    rates = experiment.service.call(predict, blueprint, outcome.weights, rows)[1]
-    survival = mean_survival(rates)
+    survival = mean_survival(experiment.predict(blueprint, outcome, rows)[1])
     if experiment.settings.qpu:
         blueprint = _within_limits(experiment, blueprint, survival)
     circuit = blueprint.genes.circuit
@@ -60,15 +57,6 @@ def train_in_full(
     }
 
 
-def predict(
-    blueprint: Blueprint, weights: dict[str, NDArray], rows: Selection
-) -> tuple[NDArray, NDArray]:
-    """`loop.predict`, by a name that can be sent to a worker without importing torch here."""
-    from photonas.training import loop
-
-    return loop.predict(blueprint, weights, rows)
-
-
 def _within_limits(experiment: Experiment, blueprint: Blueprint, survival: float) -> Blueprint:
     """Longer training can lower the post-selection rate. Fewer shots then keep the limits."""
     device, circuit = experiment.recipe.device, describe(blueprint.genes, survival)
@@ -85,12 +73,9 @@ def _test(experiment: Experiment, blueprint: Blueprint, outcome: Outcome) -> dic
     if not len(test):
         return {"test_accuracy": None, "test_size": 0}
 
-    def predictions(model: Blueprint) -> NDArray:
-        return experiment.service.call(predict, model, outcome.weights, test)[0].argmax(1)
-
-    labels, predicted = test.y, predictions(blueprint)
-    right = predicted == labels
-    ideal = predicted if blueprint == blueprint.ideal() else predictions(blueprint.ideal())
+    labels, predicted = test.y, experiment.predict(blueprint, outcome, test)[0]
+    right, exact = predicted == labels, blueprint.ideal()
+    ideal = right if blueprint == exact else experiment.right(exact, outcome)
     confusion = np.bincount(labels * classes + predicted, minlength=classes**2).reshape(
         classes, classes
     )
@@ -98,7 +83,7 @@ def _test(experiment: Experiment, blueprint: Blueprint, outcome: Outcome) -> dic
     if experiment.settings.qpu:
         noises = [replace(blueprint.noise, shots=shots) for shots in SHOTS]
         accuracies = [
-            float(np.mean(predictions(replace(blueprint, noise=n)) == labels)) for n in noises
+            float(experiment.right(replace(blueprint, noise=n), outcome).mean()) for n in noises
         ]
         by_shots = {"accuracy_by_shots": list(zip(SHOTS, accuracies, strict=True))}
     return by_shots | {
@@ -108,7 +93,7 @@ def _test(experiment: Experiment, blueprint: Blueprint, outcome: Outcome) -> dic
         "test_balanced_accuracy": float(
             np.mean(right * class_weights(labels, classes, "balanced_accuracy")[labels])
         ),
-        "ideal_test_accuracy": float(np.mean(ideal == labels)),
+        "ideal_test_accuracy": float(ideal.mean()),
         "confusion": confusion.tolist(),
     }
 

@@ -1,22 +1,27 @@
 """Ranking the best candidates again. The highest of hundreds of noisy scores is mostly luck.
 
 Each finalist is trained for longer, with fresh seeds, on fresh folds of the training rows. If the
-plan leaves the length of the full training open, it is chosen here too.
+plan leaves the length of the full training open, it is chosen here too. The longest costs the most
+and seldom wins, so only the leaders try it, and only if the longest so far is ahead.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from operator import attrgetter
 
 import numpy as np
 from optuna.trial import FrozenTrial
 
+from photonas.data.samples import Selection
 from photonas.data.splits import stratified_order
 from photonas.study.experiment import Experiment
 from photonas.study.plan import FOLDS
-from photonas.study.progress import Update
+from photonas.study.progress import Progress, Update
 from photonas.training.job import Outcome
+
+LEADERS = 2
 
 
 @dataclass(frozen=True)
@@ -35,26 +40,41 @@ class Standing:
 
 
 def rerank(
-    experiment: Experiment, finalists: Sequence[FrozenTrial], watch: Update
+    experiment: Experiment, finalists: Mapping[int, FrozenTrial], progress: Progress
 ) -> list[Standing]:
     """The best first. A finalist that fails in any fold is left out."""
-    plan, seed = experiment.plan, experiment.settings.seed
-    rows = experiment.train[stratified_order(experiment.train.y, (seed, 1))]
-    stretches = np.array_split(np.arange(len(rows)), min(FOLDS, len(rows)))[::-1][
-        : plan.finalist_folds
-    ]
-    folds = [
+    *shorter, longest = experiment.plan.finalist_epochs
+    with progress.stage(f"Ranking {len(finalists)} finalists") as watch:
+        standings = _rank(experiment, finalists.values(), shorter or [longest], watch)
+    if shorter and standings and standings[0].epochs == shorter[-1]:
+        leaders = [finalists[s.trial] for s in standings if s.epochs == shorter[-1]][:LEADERS]
+        with progress.stage(f"Trying the leaders for {longest} epochs") as watch:
+            standings += _rank(experiment, leaders, [longest], watch)
+    return sorted(standings, key=attrgetter("badness"))
+
+
+def _folds(experiment: Experiment) -> list[tuple[Selection, Selection]]:
+    """At most one for each generation: a short search should be a quick one."""
+    plan = experiment.plan
+    rows = experiment.train[stratified_order(experiment.train.y, (experiment.settings.seed, 1))]
+    stretches = np.array_split(np.arange(len(rows)), min(FOLDS, len(rows)))[::-1]
+    return [
         (
             rows[np.delete(np.arange(len(rows)), held)[: plan.finalist_rows]],
             rows[held[: plan.validation_rows]],
         )
-        for held in stretches
+        for held in stretches[: min(plan.finalist_folds, plan.generations)]
     ]
-    entries = list(product(finalists, plan.finalist_epochs))
+
+
+def _rank(
+    experiment: Experiment, trials: Iterable[FrozenTrial], lengths: Sequence[int], watch: Update
+) -> list[Standing]:
+    entries, folds = list(product(trials, lengths)), _folds(experiment)
     jobs = [
         replace(
             experiment.job(experiment.blueprint(trial.params), *fold, epochs),
-            seed=seed + 1 + number,
+            seed=experiment.settings.seed + 1 + number,
         )
         for trial, epochs in entries
         for number, fold in enumerate(folds)
@@ -63,7 +83,7 @@ def rerank(
     standings = [
         _standing(trial, epochs, [next(outcomes) for _ in folds]) for trial, epochs in entries
     ]
-    return sorted((s for s in standings if math.isfinite(s.badness)), key=lambda s: s.badness)
+    return sorted((s for s in standings if math.isfinite(s.badness)), key=attrgetter("badness"))
 
 
 def _standing(trial: FrozenTrial, epochs: int, outcomes: Sequence[Outcome]) -> Standing:

@@ -35,7 +35,7 @@ class Plan:
         fixed: The values of the genes that a genome leaves out.
         components: The paper's d: the principal components, and by default the phases.
         initial: Genomes for the first slots. They are finalists too, if there are any.
-        finalist_epochs: Each finalist is trained for each of these lengths.
+        finalist_epochs: The lengths that finalists are trained for, rising.
         choose_epochs: The winner's best length replaces `final_epochs`.
     """
 

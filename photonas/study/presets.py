@@ -104,7 +104,7 @@ def _for_tables(plan: Plan, rows: int) -> Plan:
         plan,
         space=changed_space(plan.space, genes),
         initial=[plan.initial[0] | {"dense_width": 128, "augment": float(n)} for n in range(4)],
-        final_epochs=longest,
+        final_epochs=min(longest, 40),
         finalist_rows=100_000,
         finalist_folds=min(max(round(2000 * FOLDS / rows), 1), FOLDS),
         finalist_epochs=sorted({max(longest // 16, 2), longest // 4, longest}),

@@ -46,8 +46,7 @@ def find_winner(
         ]
         finalists = {trial.number: trial for trial in ranked[: plan.finalists] + starts}
         experiment.service.folder = work / "finalists"
-        with progress.stage(f"Ranking {len(finalists)} finalists") as update:
-            standings = rerank(experiment, list(finalists.values()), update)
+        standings = rerank(experiment, finalists, progress)
         best = finalists[standings[0].trial] if standings else best
     epochs = standings[0].epochs if standings and plan.choose_epochs else plan.final_epochs
     return Winner(best.params, epochs, best.values[0], best.number, standings), study
