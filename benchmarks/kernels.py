@@ -21,10 +21,10 @@ from photonas.model.blueprint import Blueprint, Shape
 from photonas.model.genes import Genes
 from photonas.optics import kernels as circuit_kernels
 from photonas.simd.vector import LANES, fma, vectors
-from photonas.study.workers import ENVIRONMENT
 from photonas.training import loop
 from photonas.training.fused import conv_kernels, dense_kernels, step_kernels
 from photonas.training.job import Job, Outcome
+from photonas.workers.local import ENVIRONMENT
 
 GENOMES = Path(__file__).parents[1] / "examples" / "genomes"
 KERNELS = {

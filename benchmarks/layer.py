@@ -20,7 +20,7 @@ import psutil
 import torch
 
 import photonas
-from photonas.study.workers import ENVIRONMENT
+from photonas.workers.local import ENVIRONMENT
 
 OUTPUTS = 16
 

@@ -77,7 +77,7 @@ def run(data, seed, search, options):
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     settings = {"data": dataset(data, options, seed), "seed": seed} | SEARCHES[search]
     experiment = Experiment.in_memory(Settings.parse(settings))
-    with Recorder(optuna.create_study(), None) as recorder:
+    with Recorder(optuna.create_study()) as recorder:
         winner, study = find_winner(experiment, recorder, path.with_suffix(""), Progress(False))
     work = experiment.service.work
     if search.startswith("default"):

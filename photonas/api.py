@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from photonas.space import Genome
 from photonas.study.settings import Settings, read_genome
-from photonas.study.workers import open_workers
+from photonas.workers import open_workers
 
 if TYPE_CHECKING:
     import optuna
@@ -37,8 +37,8 @@ def train(data: Source | None = None, *, genome: Genome | str | os.PathLike, **o
 
 
 def _run(settings: Settings, genome: Genome | None) -> Run:
-    count = settings.workers if genome is None or settings.workers == 0 else 1
-    with open_workers(count, announce=settings.progress) as workers:
+    where = settings.workers, settings.device, settings.scheduler
+    with open_workers(*where, single=genome is not None, announce=settings.progress) as workers:
         from photonas.study.run import Run
         from photonas.study.session import execute
 

@@ -1,11 +1,21 @@
 """The errors that users see as one message, without a traceback."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
+def without_passwords(text: str) -> str:
+    """A database's URL can turn up in any message, if it was typed in the wrong place."""
+    text = re.sub(r"(:/+[^\s:/]*:)\S*@", r"\1***@", text)
+    return re.sub(r"(?i)([?&]\w*(password|pwd)=)[^\s&]*", r"\1***", text)
+
+
 class PhotonasError(Exception):
     """The work cannot go on, for a reason that the message gives. Exit status 1."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_passwords(message))
 
 
 class InputError(PhotonasError, ValueError):
@@ -18,3 +28,9 @@ def unknown(kind: str, name: object, valid: Iterable[object]) -> InputError:
     close = get_close_matches(str(name), names, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
     return InputError(f"Unknown {kind} {name!r}.{hint} Valid names: {', '.join(names)}.")
+
+
+def missing_extra(feature: str, extra: str) -> InputError:
+    return InputError(
+        f"{feature} needs the extra {extra!r}. In photonas's folder, run: pip install '.[{extra}]'"
+    )

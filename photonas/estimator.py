@@ -82,6 +82,8 @@ class PhotoNASClassifier(ClassifierMixin, BaseEstimator):
         simulator: str = "native",
         plugins: Sequence[object] | None = None,
         workers: int | None = None,
+        device: str = "cpu",
+        scheduler: str | None = None,
         out: str | os.PathLike | None = None,
         progress: bool = False,
         random_state: int | np.random.RandomState | None = 0,
@@ -104,6 +106,8 @@ class PhotoNASClassifier(ClassifierMixin, BaseEstimator):
         self.simulator = simulator
         self.plugins = plugins
         self.workers = workers
+        self.device = device
+        self.scheduler = scheduler
         self.out = out
         self.progress = progress
         self.random_state = random_state
@@ -167,7 +171,9 @@ class PhotoNASClassifier(ClassifierMixin, BaseEstimator):
         seed = options.pop("random_state")
         if seed is None or isinstance(seed, np.random.RandomState):
             seed = check_random_state(seed).randint(2**31)
-        workers = _default_workers() if self.workers is None else self.workers
+        workers = self.workers
+        if workers is None and self.scheduler is None:
+            workers = _default_workers(self.device)
         return options | {"seed": seed, "workers": workers, "test_fraction": 0, "report": False}
 
     def _keep(self, run: Run) -> None:
@@ -200,17 +206,18 @@ class PhotoNASClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
-def _default_workers() -> int | None:
+def _default_workers(device: str) -> int | None:
     """In a pool's process, its share of the cores, which joblib gives as a limit on threads."""
     if multiprocessing.parent_process() is None:
         return None
     share = os.environ.get("OMP_NUM_THREADS", "")
     alone = not share.isdigit() or int(share) == 1 or multiprocessing.current_process().daemon
-    return 0 if alone else int(share)
+    return 0 if alone or device == "cuda" else int(share)
 
 
 def _fit_name(X: Any, y: NDArray, options: Mapping[str, Any]) -> str:
     """Clones share `out`, so a run's folder is named after all that decides its result."""
-    decisive = {name: repr(v) for name, v in options.items() if name not in ("workers", "progress")}
+    incidental = "workers", "device", "scheduler", "progress"
+    decisive = {name: repr(v) for name, v in options.items() if name not in incidental}
     decisive["plugins"] = " ".join(map(plugin_name, options["plugins"] or ()))
     return f"fit-{joblib.hash((X, y, decisive))[:12]}"

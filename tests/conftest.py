@@ -1,7 +1,13 @@
+import os
+
 import pytest
+import torch
 from helpers import QUIET, TINY
 
 import photonas
+
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # read when triton is imported
 
 
 @pytest.fixture(scope="session")

@@ -38,14 +38,14 @@ def photonas_cli(*arguments, **options):
     )
 
 
-def refused(*arguments):
-    """The one message of a command that must end with status 2. It runs in this process."""
+def refused(*arguments, status=2):
+    """The one message of a command that must end with that status. It runs in this process."""
     from click.testing import CliRunner
 
     from photonas.cli import main
 
     result = CliRunner().invoke(main, [*map(str, arguments)], catch_exceptions=False)
-    assert result.exit_code == 2, result.output
+    assert result.exit_code == status, result.output
     assert "Traceback" not in result.output
     return result.stderr
 

@@ -1,17 +1,24 @@
-"""Real processes, killed and interrupted."""
+"""Real processes, killed, interrupted and starved. See also test_cluster and test_database."""
 
+import errno
 import os
 import random
+import resource
 import signal
-import subprocess
 import time
+from pathlib import Path
 
-import psutil
 import pytest
-from helpers import QUIET, TINY, assert_same_run, command, flags, refused
+import torch
+from helpers import QUIET, TINY, assert_same_run, flags, refused
+from kills import killed_search
 from optuna.trial import TrialState
+from processes import alive, start_search, wait_for, workers_of, written_trials
 
 import photonas
+from photonas.study import service
+from photonas.training import loop
+from photonas.workers import local
 
 BUDGET = {"preset": "paper", "population": 8, "generations": 8, "final_epochs": 250}
 
@@ -21,104 +28,140 @@ def undisturbed(tmp_path_factory):
     return photonas.search("digits", out=tmp_path_factory.mktemp("undisturbed"), **BUDGET, **QUIET)
 
 
-def start(out, workers=2):
-    arguments = command(
-        "search", "digits", "--no-report", *flags(out=out, workers=workers, **BUDGET)
-    )
-    return psutil.Popen(
-        arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, start_new_session=True
-    )
-
-
-def wait_for(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
-def trials(out):
-    journal = out / "study.log"
-    return journal.read_bytes().count(b'"op_code":4') if journal.exists() else 0
+def resumed(out, budget=BUDGET):
+    return photonas.search("digits", out=out, **budget, **QUIET)
 
 
 def checkpoints(out):
     return list(out.glob(".work/final/*.safetensors"))
 
 
-def alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
+def test_kills_at_seeded_moments_change_nothing_and_leave_no_worker(undisturbed, tmp_path):
+    victims = []
+    for victim in killed_search(tmp_path, BUDGET, random.Random(0), longest=2.5):
+        victims.append(victim)
+        if victim == "coordinator" and len(victims) >= 6:
+            break
+    assert victims
+    assert_same_run(resumed(tmp_path), undisturbed)
 
 
-def test_kills_at_any_moment_change_nothing_and_leave_no_worker(undisturbed, tmp_path):
-    rng = random.Random(0)
-    moments = [
-        (tmp_path / "run.json").exists,
-        lambda: trials(tmp_path) > 8,
-        lambda: trials(tmp_path) > 40,
-        lambda: checkpoints(tmp_path),
-    ]
-    for moment in moments:
-        process = start(tmp_path, rng.choice([1, 2]))
-        wait_for(moment)
-        time.sleep(rng.uniform(0, 0.1))
-        children, finished = process.children(recursive=True), trials(tmp_path)
-        process.kill()
-        wait_for(lambda children=children: not any(map(alive, children)), 20)
-        process.communicate()
-        run = photonas.load(tmp_path)
-        assert run.model is None
-        assert len(run.study.trials) >= finished - 1  # the last line may have been half written
-    assert start(tmp_path).wait() == 0
-    assert_same_run(photonas.load(tmp_path), undisturbed)
-
-
-def test_killed_workers_a_second_process_and_ctrl_c(undisturbed, tmp_path):
-    process = start(tmp_path)
-    wait_for(lambda: trials(tmp_path))
-    assert "already running" in refused(
-        "search", "digits", *flags(out=tmp_path, workers=0, **BUDGET)
-    )
-    for child in process.children():
-        if "popen_loky" in " ".join(child.cmdline()):
-            child.kill()
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_killed_workers_a_signal_to_every_process_and_cut_files(number, undisturbed, tmp_path):
+    search = start_search(tmp_path, workers=2, **BUDGET)
+    wait_for(lambda: written_trials(tmp_path))
+    second = refused("search", "digits", *flags(out=tmp_path, workers=0, **BUDGET))
+    assert "already running" in second
+    for worker in workers_of(search) if number == signal.SIGINT else ():
+        worker.kill()
     wait_for(lambda: checkpoints(tmp_path))
-    children = process.children(recursive=True)
-    os.killpg(process.pid, signal.SIGINT)
-    _, errors = process.communicate(timeout=20)
-    assert process.returncode == 130
+    children = search.children(recursive=True)
+    os.killpg(search.pid, number)
+    _, errors = search.communicate(timeout=20)
+    assert search.returncode == 130
     assert "Repeat the command" in errors
     assert "Traceback" not in errors
     wait_for(lambda: not any(map(alive, children)), 20)
 
-    [checkpoint] = checkpoints(tmp_path)
-    checkpoint.write_bytes(checkpoint.read_bytes()[:1000])
-    assert_same_run(photonas.search("digits", out=tmp_path, **BUDGET, **QUIET), undisturbed)
+    assert photonas.load(tmp_path).model is None
+    [cut] = checkpoints(tmp_path) if number == signal.SIGINT else [tmp_path / "study.log"]
+    os.truncate(cut, cut.stat().st_size * 2 // 3)
+    assert_same_run(resumed(tmp_path), undisturbed)
 
 
-def test_a_candidate_that_crashes_or_raises_fails_alone(tmp_path):
+@pytest.mark.parametrize("name", ["preprocessor.safetensors", "model.safetensors", "result.json"])
+def test_a_cut_file_of_a_finished_run_is_made_again(name, digits_run, tmp_path):
+    resumed(tmp_path, TINY)
+    os.truncate(tmp_path / name, 100)
+    run = resumed(tmp_path, TINY)
+    assert_same_run(run, digits_run)
+    assert run.predict([[[0] * 8] * 8]) == digits_run.predict([[[0] * 8] * 8])
+
+
+@pytest.mark.parametrize("room", [1000, 100_000, 450_000])
+def test_a_full_disk_stops_the_run_and_it_resumes(room, tmp_path):
+    """A limit on a file's size fails a write halfway: of run.json, the samples or the journal."""
+    budget = {"preset": "paper", "population": 60, "generations": 3, "final_epochs": 1}
+    budget |= {"proxy_rows": 20, "proxy_epochs": 1}
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        message = refused(
+            "search", "digits", *flags(out=tmp_path / "run", workers=0, **budget), status=1
+        )
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "File too large" in message
+    assert "repeat the command" in message
+    assert_same_run(resumed(tmp_path / "run", budget), resumed(tmp_path / "plain", budget))
+
+
+def test_a_candidate_that_crashes_raises_or_hangs_fails_alone(tmp_path):
     class Faulty:
         @photonas.hookimpl
         def photonas_encoders(self):
-            return {"crashes": lambda *_: os._exit(3), "raises": lambda *_: 1 / 0}
+            return {
+                "crashes": lambda *_: os._exit(3),
+                "raises": lambda *_: Path("no such file").read_text(),
+                "hangs": lambda *_: sum(range(10**18)),  # and holds the GIL
+            }
 
-    names = ["tanh", "crashes", "raises", "sigmoid"]
-    options = (
-        TINY | QUIET | {"preset": "paper", "generations": 1, "plugins": [Faulty()], "workers": 2}
-    )
-    space = {"phase_activation": names, "batch_size": 16}
+    names = ["tanh", "crashes", "raises", "hangs", "sigmoid"]
+    options = TINY | QUIET | {"preset": "paper", "population": 5, "generations": 1}
+    options |= {"plugins": [Faulty()], "space": {"phase_activation": names, "batch_size": 16}}
+    initial = [{"phase_activation": name} for name in names]
     run = photonas.search(
-        "digits",
-        out=tmp_path,
-        space=space,
-        initial=[{"phase_activation": n} for n in names],
-        **options,
+        "digits", out=tmp_path, initial=initial, timeout=3, **options | {"workers": 2}
     )
-    good, crashed, raised, other = run.study.trials
+    good, *failed, other = run.study.trials
     assert good.state == other.state == TrialState.COMPLETE
-    assert crashed.state == raised.state == TrialState.FAIL
-    assert "crashed its worker" in crashed.user_attrs["error"]
-    assert "ZeroDivisionError" in raised.user_attrs["error"]
+    for trial, cause in zip(failed, ["crashed", "FileNotFoundError", "It hung"], strict=True):
+        assert trial.state == TrialState.FAIL
+        assert cause in trial.user_attrs["error"]
+
+
+def cpu_shortage():
+    torch.empty(2**60, dtype=torch.uint8)
+
+
+def gpu_shortage():
+    raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB.")
+
+
+def disk_shortage():
+    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+def failing(monkeypatch, shortage, when):
+    train = loop.train
+    monkeypatch.setattr(
+        loop, "train", lambda jobs, *rest: shortage() if when(jobs) else train(jobs, *rest)
+    )
+
+
+@pytest.mark.parametrize("shortage", [cpu_shortage, gpu_shortage])
+def test_a_stack_too_large_for_memory_is_trained_one_by_one(
+    shortage, digits_run, tmp_path, monkeypatch
+):
+    failing(monkeypatch, shortage, lambda jobs: len(jobs) > 1)
+    assert_same_run(resumed(tmp_path, TINY), digits_run)
+
+
+@pytest.mark.parametrize("shortage", [cpu_shortage, gpu_shortage, disk_shortage])
+def test_a_shortage_fails_no_candidate_but_stops_the_run(
+    shortage, digits_run, tmp_path, monkeypatch
+):
+    with monkeypatch.context() as patch:
+        failing(patch, shortage, lambda jobs: written_trials(tmp_path))
+        message = refused("search", "digits", *flags(out=tmp_path, workers=0, **TINY), status=1)
+    assert "out of memory" in message or "No space left" in message
+    assert_same_run(resumed(tmp_path, TINY), digits_run)
+
+
+def test_workers_that_die_as_they_start_fail_no_candidate(digits_run, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(local, "_begin", lambda *_: time.sleep(0.1) or os._exit(1))
+        patch.setattr(service, "DEPARTURES", 4)
+        message = refused("search", "digits", *flags(out=tmp_path, workers=1, **TINY), status=1)
+    assert "Workers keep ending" in message
+    assert_same_run(resumed(tmp_path, TINY), digits_run)

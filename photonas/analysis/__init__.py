@@ -21,6 +21,8 @@ def analyze(
     *,
     seeds: int | None = None,
     workers: int | None = None,
+    device: str = "cpu",
+    scheduler: Any = None,
     data: Source | None = None,
     data_dir: str | os.PathLike | None = None,
     progress: bool = True,
@@ -43,6 +45,8 @@ def analyze(
         seeds,
         Progress(progress),
         workers=workers,
+        device=device,
+        scheduler=scheduler,
         data=data,
         data_dir=None if data_dir is None else Path(data_dir),
     )

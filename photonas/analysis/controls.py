@@ -57,5 +57,5 @@ def searched_classical(bench: Bench) -> Winner:
     path.parent.mkdir(exist_ok=True)
     bench.progress.say("Baseline: the same search, without a circuit")
     journal = open_study(open_journal(path), "classical", metrics(classical.settings))
-    with Recorder(journal, None) as recorder:
+    with Recorder(journal) as recorder:
         return find_winner(classical, recorder, bench.work, bench.progress)[0]

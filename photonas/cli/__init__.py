@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import click
 
-from photonas.errors import InputError, PhotonasError
+from photonas.errors import InputError, PhotonasError, without_passwords
 
 COMMANDS = (
     "search",
@@ -40,6 +40,8 @@ class _Commands(click.Group):
                 name for p in params for name in p.opts + p.secondary_opts if name.startswith("--")
             ]
             _leave(f"Error: {error.format_message()} Valid options: {', '.join(names)}.", 2)
+        except click.UsageError as error:
+            raise click.UsageError(without_passwords(error.format_message()), error.ctx) from None
         except PhotonasError as error:
             _leave(f"Error: {error}", 2 if isinstance(error, InputError) else 1)
         except BrokenPipeError:
@@ -53,7 +55,7 @@ class _Commands(click.Group):
 
 
 def _leave(message: str, status: int) -> NoReturn:
-    click.echo(message, err=True)
+    click.echo(without_passwords(message), err=True)
     sys.exit(status)
 
 

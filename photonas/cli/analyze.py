@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from photonas.analysis import SEEDS, analyze
+from photonas.cli.options import WORKERS, with_options
 
 
 @click.command("analyze")
@@ -12,9 +13,7 @@ from photonas.analysis import SEEDS, analyze
 @click.option(
     "--seeds", type=int, help=f"How often `baseline` trains each model. Default: {SEEDS}."
 )
-@click.option(
-    "--workers", type=click.IntRange(0, 1024), help="Worker processes. Default: one for each core."
-)
+@with_options(WORKERS)
 @click.option("--data", metavar="DATA", help="The run's data, if it has moved.")
 @click.option("--data-dir", metavar="DIR", help="Where a named dataset's files now lie.")
 @click.option("--report/--no-report", default=True, help="Write report.html again. Default: yes.")
@@ -30,7 +29,7 @@ def command(run: str, names: tuple[str, ...], report: bool, as_json: bool, **opt
 
     Without a name, all four. Repeat the command to resume.
     """
-    results = analyze(run, names, **options)
+    results = analyze(run, names, **{n: v for n, v in options.items() if v is not None})
     if as_json:
         click.echo(json.dumps(results, indent=2))
     else:

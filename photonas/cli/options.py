@@ -1,8 +1,9 @@
-"""What `search` and `train` share: their options, and the summary that they print."""
+"""What the commands that train share: their options, and the summary that they print."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -10,6 +11,15 @@ import click
 if TYPE_CHECKING:
     from photonas.study.run import Run
 
+WORKERS = [
+    click.option("--device", metavar="cpu|cuda", help="What candidates train on. Default: cpu."),
+    click.option(
+        "--workers",
+        type=click.IntRange(0, 1024),
+        help="Worker processes. Default: one for each core, or GPU.",
+    ),
+    click.option("--scheduler", metavar="ADDRESS", help="Train on this Dask scheduler's workers."),
+]
 TRAINING = [
     click.argument("data", required=False),
     click.option("--out", metavar="DIR", help="The run's folder. Default: under runs/."),
@@ -28,7 +38,10 @@ TRAINING = [
     ),
     click.option("--max-cost", type=float, help="Limit on the device's price a sample, in euros."),
     click.option("--simulator", metavar="native|merlin", help="`merlin` runs MerLin's own layer."),
-    click.option("--workers", type=int, help="Worker processes. Default: one for each core."),
+    *WORKERS,
+    click.option(
+        "--timeout", type=float, help="Seconds after which one batch has hung. Default: over 300."
+    ),
     click.option(
         "--report/--no-report", default=None, help="Write report.html at the end. Default: yes."
     ),
@@ -38,10 +51,8 @@ TRAINING = [
 ]
 
 
-def training_options(function: Callable[..., Any]) -> Callable[..., Any]:
-    for option in reversed(TRAINING):
-        function = option(function)
-    return function
+def with_options(options: list[Callable[..., Any]]) -> Callable[..., Any]:
+    return lambda command: reduce(lambda function, add: add(function), reversed(options), command)
 
 
 def summarise(run: Run) -> None:

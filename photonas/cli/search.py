@@ -3,11 +3,11 @@ from typing import Any
 import click
 
 import photonas
-from photonas.cli.options import summarise, training_options
+from photonas.cli.options import TRAINING, summarise, with_options
 
 
 @click.command("search")
-@training_options
+@with_options(TRAINING)
 @click.option("--population", type=int, help="Candidates in a generation.")
 @click.option("--generations", type=int, help="A larger number extends a finished search.")
 @click.option(

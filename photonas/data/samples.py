@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from photonas.model.blueprint import Shape
@@ -30,13 +31,16 @@ class Samples:
     def rows(self) -> Selection:
         return Selection(self, np.arange(len(self.y), dtype=np.int32))
 
-    def share(self, folder: Path) -> Samples:
+    def mapped(self, folder: Path) -> Samples:
         """The same samples in files. Workers map those, so memory holds one copy for all."""
         folder.mkdir(parents=True, exist_ok=True)
         for array in ARRAYS:
             path = folder / f"{self.name}.{array}.npy"
             path.unlink(missing_ok=True)  # rather than cut short a file that is still mapped
-            np.save(path, getattr(self, array))
+            values = np.ascontiguousarray(getattr(self, array))
+            with path.open("wb") as file:  # `np.save` would not say that the disk is full
+                npy.write_array_header_1_0(file, npy.header_data_from_array_1_0(values))
+                file.write(values.reshape(-1).data)
         return _MappedSamples(self.name, self.shape, folder.resolve())
 
 

@@ -44,7 +44,12 @@ class ImageFeatures(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         maps = self.blocks(images.permute(0, 3, 1, 2))
-        return nn.functional.adaptive_avg_pool2d(maps, self.grid).permute(0, 2, 3, 1).flatten(1)
+        # An adaptive pool, as two matrices: on a GPU, torch's own gradient does not repeat.
+        rows, columns = (
+            nn.functional.adaptive_avg_pool1d(maps.new_ones(side).diag(), cells)
+            for side, cells in zip(maps.shape[2:], self.grid, strict=True)
+        )
+        return (rows.T @ maps @ columns).permute(0, 2, 3, 1).flatten(1)
 
 
 class LogProbabilities(nn.Module):

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from photonas.errors import InputError
 
 MAX_MODES = 32
+MAX_AMPLITUDES = 10**8
+"""Over all photon numbers: 27 modes with 14 photons. Past it, the 32-bit tables could overflow."""
 MERLIN_BYTES = 50
 """What MerLin holds for each multiply-add and sample of a batch: 2.3 GB at 17 modes and 64."""
 
@@ -112,6 +114,11 @@ class Circuit:
         return self.modes * (self.modes - 1) * self.depth
 
     @property
+    def shifters(self) -> int:
+        """The blocks' and the inputs'."""
+        return (self.uploads + 1) * self.block_phases + self.uploads * self.inputs
+
+    @property
     def groups(self) -> NDArray[np.int32]:
         """The output that each outcome, in `itertools.combinations` order, is added to."""
         outcomes = np.arange(self.outcomes, dtype=np.int32)
@@ -140,6 +147,11 @@ class Circuit:
                 f"A circuit of {self.modes} modes and {self.photons} photons needs about "
                 f"{needed / 1e9:,.1f} GB of memory{each}, and {available / 1e9:,.1f} GB is free. "
                 "Use fewer inputs, photons or workers."
+            )
+        if sum(self._level_sizes(noise)) > MAX_AMPLITUDES:
+            raise InputError(
+                f"A circuit of {self.modes} modes and {self.photons} photons has more than "
+                f"{MAX_AMPLITUDES:,} amplitudes, which is the limit. Use fewer inputs or photons."
             )
 
     def _level_sizes(self, noise: Noise) -> list[int]:

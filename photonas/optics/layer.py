@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from importlib.util import find_spec
 from typing import Any, Literal
 
 import numpy as np
@@ -91,32 +92,41 @@ class PhotonicLayer(nn.Module):
 
     def survival(self, phases: Tensor) -> Tensor:
         """For each sample, the probability that no two photons share a mode, were none lost."""
-        call = _Call(self, phases, self.LI_simple, self.RI_simple)
-        rates = call.forward(keep=False)[1].reshape(phases.shape[:-1])
-        return _beside(torch.from_numpy(rates), phases)
+        return _beside(_call(self, phases, self.LI_simple, self.RI_simple).survival(), phases)
 
     def extra_repr(self) -> str:
         shape = ", ".join(f"{name}={value}" for name, value in vars(self.circuit).items())
         return shape if self.noise == IDEAL else f"{shape}, noise={self.noise}"
 
 
-class _Call:
+def _call(layer: PhotonicLayer, phases: Tensor, left: Tensor, right: Tensor) -> _CpuCall | _GpuCall:
+    circuit = layer.circuit
+    if phases.shape[-1:] != (circuit.inputs,):
+        raise InputError(
+            f"The layer takes {circuit.inputs} phases a sample, "
+            f"but the input's shape is {tuple(phases.shape)}."
+        )
+    if left.numel() != circuit.block_phases or right.numel() != left.numel() * circuit.uploads:
+        raise InputError("The layer's weights do not have the sizes that its circuit needs.")
+    dtype = torch.float64 if torch.float64 in (phases.dtype, left.dtype) else torch.float32
+    return (_GpuCall if _on_triton(phases) else _CpuCall)(layer, dtype, phases, left, right)
+
+
+def _on_triton(phases: Tensor) -> bool:
+    """Tensors on any other device are copied to the CPU and back."""
+    return phases.is_cuda and find_spec("triton") is not None
+
+
+class _CpuCall:
     """One batch's way through the kernels and back. On small circuits, this is most of the time."""
 
-    def __init__(self, layer: PhotonicLayer, phases: Tensor, left: Tensor, right: Tensor) -> None:
-        circuit, noise = layer.circuit, layer.noise
-        if phases.shape[-1:] != (circuit.inputs,):
-            raise InputError(
-                f"The layer takes {circuit.inputs} phases a sample, "
-                f"but the input's shape is {tuple(phases.shape)}."
-            )
-        if left.numel() != circuit.block_phases or right.numel() != left.numel() * circuit.uploads:
-            raise InputError("The layer's weights do not have the sizes that its circuit needs.")
-        double = torch.float64 in (phases.dtype, left.dtype)
-        self.dtype = torch.float64 if double else torch.float32
+    def __init__(
+        self, layer: PhotonicLayer, dtype: torch.dtype, phases: Tensor, left: Tensor, right: Tensor
+    ) -> None:
+        circuit, noise, self.dtype = layer.circuit, layer.noise, dtype
         self.x = self.plain(phases).numpy(force=True).reshape(1, -1, circuit.inputs)
         self.left, self.right = self.plain(left), self.plain(right)
-        self.shape, self.shots = (*phases.shape[:-1], circuit.outputs), noise.shots
+        self.rows, self.outputs, self.shots = phases.shape[:-1], circuit.outputs, noise.shots
         self.key = int(torch.randint(2**62, ())) if noise.phase_error or noise.shots else 0
         self.simulator: Simulator = simulator(circuit, noise)
 
@@ -125,27 +135,35 @@ class _Call:
         ready = tensor.dtype == self.dtype and tensor.is_cpu
         return (tensor if ready else tensor.to("cpu", self.dtype)).contiguous()
 
-    def forward(self, *, keep: bool) -> tuple[NDArray, NDArray]:
+    def forward(self, *, keep: bool) -> Tensor:
         samples, dtype = self.x.shape[1], self.x.dtype
-        out, survival = np.empty((1, samples, self.shape[-1]), dtype), np.empty((1, samples), dtype)
+        out, self._rates = (
+            np.empty((1, samples, self.outputs), dtype),
+            np.empty((1, samples), dtype),
+        )
         self.workspace, self.kept = self.simulator.workspace(samples if keep else 1, dtype), keep
-        kernels.forward(self._record(0, 0), self.x, out, survival, 0)
+        kernels.forward(self._record(0, 0), self.x, out, self._rates, 0)
         if not keep:
             self.simulator.release(self.workspace)
-        return draw_shots(out, self.shots, self.key) if self.shots else out, survival
+        out = draw_shots(out, self.shots, self.key) if self.shots else out
+        return torch.from_numpy(out.reshape(*self.rows, self.outputs))
 
-    def backward(self, out_grad: Tensor) -> tuple[NDArray, Tensor, Tensor]:
+    def survival(self) -> Tensor:
+        self.forward(keep=False)
+        return torch.from_numpy(self._rates.reshape(self.rows))
+
+    def backward(self, out_grad: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Shots pass the gradient of their mean."""
         if not self.kept:
             self.workspace = self.simulator.workspace(1, self.x.dtype)
         x_grad = np.empty_like(self.x)
         left, right = torch.empty_like(self.left), torch.empty_like(self.right)
-        grad = self.plain(out_grad).numpy().reshape(1, -1, self.shape[-1])
+        grad = self.plain(out_grad).numpy().reshape(1, -1, self.outputs)
         record = self._record(left.data_ptr(), right.data_ptr())
         kernels.backward(record, self.x, grad, x_grad, 0, self.kept)
         self.kept = False
         self.simulator.release(self.workspace)
-        return x_grad, left, right
+        return torch.from_numpy(x_grad.reshape(*self.rows, x_grad.shape[2])), left, right
 
     def _record(self, left_grad: int, right_grad: int) -> NDArray:
         weights = self.left.data_ptr(), self.right.data_ptr(), left_grad, right_grad
@@ -153,23 +171,51 @@ class _Call:
         return self.simulator.record(*weights, self.workspace.address, slots, self.key)
 
 
+class _GpuCall:
+    """The same, as a stack of one circuit."""
+
+    def __init__(
+        self, layer: PhotonicLayer, dtype: torch.dtype, phases: Tensor, left: Tensor, right: Tensor
+    ) -> None:
+        from photonas.optics.gpu_call import GpuCall
+        from photonas.optics.gpu_simulator import gpu_simulator
+
+        self.phases, self.outputs = phases.detach(), layer.circuit.outputs
+        self.rows = phases.shape[:-1]
+        tensors = phases.reshape(-1, layer.circuit.inputs), left, right
+        x, left, right = (each.detach().to(phases.device, dtype)[None] for each in tensors)
+        engine = gpu_simulator((layer.circuit,), layer.noise, phases.device)
+        self.call = GpuCall(engine, x, left, right, [None])
+
+    def _results(self, keep: bool) -> tuple[Tensor, Tensor]:
+        with torch.cuda.device_of(self.phases):  # Triton launches on the current device
+            return self.call.forward(keep=keep)
+
+    def forward(self, *, keep: bool) -> Tensor:
+        return self._results(keep)[0].reshape(*self.rows, self.outputs).detach()
+
+    def survival(self) -> Tensor:
+        return self._results(False)[1].reshape(self.rows)
+
+    def backward(self, out_grad: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        x_grad, left, right = self.call.backward(out_grad.reshape(1, -1, self.outputs))
+        return x_grad.reshape(self.phases.shape), left[0], right[0]
+
+
 def _beside(result: Tensor, tensor: Tensor) -> Tensor:
-    return result if tensor.is_cpu else result.to(tensor.device)
+    return result if tensor.is_cpu and result.is_cpu else result.to(tensor.device)
 
 
 class _Probabilities(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, phases: Tensor, left: Tensor, right: Tensor, layer: Any) -> Tensor:
-        ctx.call = call = _Call(layer, phases, left, right)
+        ctx.call = call = _call(layer, phases, left, right)
         ctx.save_for_backward(phases, left, right)
-        out, _ = call.forward(keep=any(ctx.needs_input_grad))
-        return _beside(torch.from_numpy(out.reshape(call.shape)), phases)
+        return _beside(call.forward(keep=any(ctx.needs_input_grad)), phases)
 
     @staticmethod
     def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor | None, ...]:
         if torch.is_grad_enabled():
             raise PhotonasError("PhotonicLayer has no second derivative, so no create_graph=True.")
-        phases, left, right = ctx.saved_tensors
-        x_grad, left_grad, right_grad = ctx.call.backward(out_grad)
-        phases_grad = _beside(torch.from_numpy(x_grad.reshape(phases.shape)), phases)
-        return phases_grad, _beside(left_grad, left), _beside(right_grad, right), None
+        inputs = ctx.saved_tensors
+        return *map(_beside, ctx.call.backward(out_grad), inputs), None

@@ -11,7 +11,7 @@ distinguishable otherwise, the weights are f(0, 1, 0), where
     f(n, a, k) = gᵏ |a|²
     f(i, a, k) = f(i + 1, step(a, A[i]), k + 1) + step(f(i + 1, a, k), (1 − g) |A[i]|²)
 
-`tables.program` unrolls that into operations: INTERFERE, SQUARE and STRAY, in the order above.
+`tables.program_for` unrolls that into operations: INTERFERE, SQUARE and STRAY, in the order above.
 
 A step is bound by its loads. Three subsets that differ only in the last three modes lie side by
 side, and so do their parents and children, so they are taken together and share each column[j].

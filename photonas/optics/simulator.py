@@ -21,8 +21,8 @@ class Simulator:
     def __init__(self, circuit: Circuit, noise: Noise) -> None:
         circuit.check_memory(noise)
         modes, photons, cells = circuit.modes, circuit.photons, circuit.cells
-        program = tables.program(modes, photons, identical=noise.hom > 0, distinct=noise.hom < 1)
-        shifters = (circuit.uploads + 1) * circuit.block_phases + circuit.uploads * circuit.inputs
+        program = tables.program_for(circuit, noise)
+        shifters = circuit.shifters
         shape = vars(circuit) | {
             "cell_count": len(cells),
             "shifters": shifters,

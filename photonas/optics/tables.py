@@ -7,6 +7,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from photonas.optics.circuit import Circuit, Noise
+
 MODE_BITS = 5
 """A table entry is a subset's position in its level, shifted left by this, plus a mode."""
 
@@ -72,8 +74,12 @@ class Program:
     top: int
 
 
+def program_for(circuit: Circuit, noise: Noise) -> Program:
+    return _program(circuit.modes, circuit.photons, identical=noise.hom > 0, distinct=noise.hom < 1)
+
+
 @lru_cache(maxsize=16)
-def program(modes: int, photons: int, *, identical: bool, distinct: bool) -> Program:
+def _program(modes: int, photons: int, *, identical: bool, distinct: bool) -> Program:
     """Unroll the tree over photons, without the branch that no photon can take."""
     operations: list[tuple[int, ...]] = []
     size = 0

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from numpy.typing import NDArray
 
@@ -27,8 +26,10 @@ from photonas.study.hardware import DEFAULT_SECONDS, Device, circuit_variants, d
 from photonas.study.plan import Plan
 from photonas.study.service import Service
 from photonas.study.settings import Settings
-from photonas.study.workers import InProcess, Workers
+from photonas.training import tasks
 from photonas.training.job import Job, Outcome
+from photonas.workers.interface import Workers
+from photonas.workers.local import InProcess
 
 WATCHED_ROWS = 10_000
 
@@ -126,14 +127,14 @@ class Experiment:
         workers: Workers,
         folder: Path | None,
     ) -> None:
-        """The samples are shared with the workers through `folder`."""
+        """Workers on this machine share the samples through `folder`."""
         self.recipe, self.settings, self.plan = recipe, recipe.settings, recipe.plan
         self.shape = preprocessor.shape
         self._variant: Variant = "hybrid"
-        self.service = Service(workers)
+        self.service = Service(workers, self.settings.timeout)
         parts = {"train": (splits.X, splits.y), "test": (splits.X_test, splits.y_test)}
         prepared = (preprocessor.transform(X, y, name) for name, (X, y) in parts.items())
-        self.train, self.test = ((s.share(folder) if folder else s).rows for s in prepared)
+        self.train, self.test = ((workers.share(s, folder) if folder else s).rows for s in prepared)
         shuffled = self.train[stratified_order(self.train.y, self.settings.seed)]
         self.proxy_train = shuffled[: self.plan.proxy_rows]
         self.proxy_validation = shuffled[self.plan.proxy_rows :][: self.plan.validation_rows]
@@ -148,12 +149,15 @@ class Experiment:
     @classmethod
     def in_memory(cls, settings: Settings) -> Experiment:
         """One that trains in this process, and writes nothing."""
+        if settings.scheduler is not None:
+            raise InputError("An objective trains in the calling process, so it has no scheduler.")
         registry = Registry(settings.plugins)
         splits = read_splits(settings, registry)
         recipe = Recipe(settings, make_plan(settings, splits, registry), registry)
-        recipe.check(workers=1)
+        workers = InProcess(settings.device)
+        recipe.check(workers.local)
         preprocessor = Preprocessor.fit(splits.X, splits.classes, recipe.plan.components)
-        return cls(recipe, splits, preprocessor, InProcess(), None)
+        return cls(recipe, splits, preprocessor, workers, None)
 
     def blueprint(self, genome: Genome) -> Blueprint:
         return replace(self.recipe.blueprint(genome, self.shape), variant=self._variant)
@@ -176,7 +180,8 @@ class Experiment:
         self, blueprint: Blueprint, outcome: Outcome, rows: Selection
     ) -> tuple[NDArray, NDArray]:
         """A trained model's likeliest class, and its circuit's survival, for each row."""
-        probabilities, survival = self.service.call(_predict, blueprint, outcome.weights, rows)
+        arguments = blueprint, outcome.weights, rows, self.service.workers.device
+        probabilities, survival = self.service.call(tasks.predict, *arguments)
         return probabilities.argmax(1), survival
 
     def right(self, blueprint: Blueprint, outcome: Outcome) -> NDArray:
@@ -231,9 +236,8 @@ class ProxyTrainer:
         return scores
 
     def measure(self, function: Measure, candidates: Sequence[Genome], rows: Rows) -> list[Score]:
-        return self._experiment.service.call(
-            _measure, function, self._jobs(candidates, rows, rows, None)
-        )
+        service, jobs = self._experiment.service, self._jobs(candidates, rows, rows, None)
+        return service.call(tasks.measure, function, jobs, patience=service.patience(jobs))
 
     def _jobs(
         self, candidates: Sequence[Genome], train: Rows, validation: Rows, epochs: int | None
@@ -245,30 +249,3 @@ class ProxyTrainer:
             e.job(e.blueprint(genome), train, validation, epochs or self.epochs)
             for genome in candidates
         ]
-
-
-def _predict(*arguments: Any) -> tuple[NDArray, NDArray]:
-    from photonas.training import loop
-
-    return loop.predict(*arguments)
-
-
-def _measure(function: Measure, jobs: Sequence[Job]) -> list[Score]:
-    import torch
-
-    from photonas.training import loop
-
-    scores = []
-    with loop.repeatable():
-        for job in jobs:
-            torch.default_generator.manual_seed(job.weights_seed)
-            batch = map(torch.from_numpy, (job.train.X, job.train.components, job.train.y))
-            try:
-                scores.append(
-                    Score(
-                        float(function(loop.restore(job.blueprint, {}, job.weights_seed), *batch))
-                    )
-                )
-            except Exception as error:
-                scores.append(Score(math.nan, error=f"{type(error).__name__}: {error}"))
-    return scores

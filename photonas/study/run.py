@@ -26,8 +26,8 @@ from photonas.study.plan import Plan
 from photonas.study.session import open_experiment
 from photonas.study.settings import Settings
 from photonas.study.storage import open_journal, open_study
-from photonas.study.workers import open_workers
 from photonas.training.job import Outcome
+from photonas.workers import open_workers
 
 if TYPE_CHECKING:
     from torch import nn
@@ -164,6 +164,8 @@ class Run:
         self,
         *,
         workers: int | None = None,
+        device: str = "cpu",
+        scheduler: Any = None,
         data: Source | None = None,
         data_dir: Path | None = None,
     ) -> Iterator[Experiment]:
@@ -176,7 +178,7 @@ class Run:
             raise InputError(
                 f"{self.path} was made from data in memory. Pass that data again, as `data`."
             )
-        with self.folder.lock(), open_workers(workers) as pool:
+        with self.folder.lock(), open_workers(workers, device, scheduler) as pool:
             splits = read_splits(settings, self.recipe.registry)
             if splits.fingerprint != self.manifest["data"]["fingerprint"]:
                 raise InputError(f"The data has changed since {self.path} was made from it.")

@@ -1,4 +1,4 @@
-"""Jobs in, outcomes out: stacking, spreading over the workers, checkpoints and retries.
+"""Jobs in, outcomes out: spreading over the workers, checkpoints and retries.
 
 An outcome does not depend on its stack or on where it paused, so all of that is free to follow the
 number of workers and the clock.
@@ -6,50 +6,36 @@ number of workers and the clock.
 
 from __future__ import annotations
 
-import math
+import errno
+import logging
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from photonas.errors import InputError, PhotonasError
-from photonas.study.workers import WorkerDied, Workers
+from photonas.study.stacking import Task, Training, stacks
+from photonas.training import tasks
 from photonas.training.job import Job, Outcome
+from photonas.workers.interface import WorkerDied, WorkerLeft, Workers, WorkersLost
 
-SLICE_SECONDS = 2.0
-"""A task returns at the first epoch's end after this long. A kill loses no more."""
+SLICE_SECONDS = {"cpu": 2.0, "cuda": 20.0}
+"""A task returns at the first epoch's end after this long. A GPU's takes longer to set up."""
 DEATHS = 3
-"""A candidate fails when its worker dies this often in a row: all but the first time, alone."""
-STEP_OVERHEAD = 4e6
-"""What torch's calls cost for one step of a stack, in a forward pass's multiply-adds."""
-STACK_WORK = 4e7
-"""Past this much for one step, stacking saves little and the candidates crowd the cache."""
+"""A candidate fails when its worker dies this often in a row: all but the first time, unstacked."""
+DEPARTURES = 20
+"""The run stops when this many tasks for each worker are lost blamelessly, and none ends well."""
+SHORTAGES = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.ENOMEM, errno.EMFILE, errno.EIO
+"""The machine's faults, not a candidate's."""
+OUT_OF_MEMORY = (
+    "A worker ran out of memory. No trial is lost: "
+    "repeat the command with more memory for each worker, or fewer --workers."
+)
 
-
-@dataclass
-class _Progress:
-    job: Job
-    outcome: Outcome
-    checkpoint: Path | None
-    deaths: int = 0
-
-    def __post_init__(self) -> None:
-        blueprint = self.job.blueprint
-        self.step_work = (
-            blueprint.genes.batch_size * blueprint.multiply_adds() + 8 * blueprint.dense_weights()
-        )
-
-    @property
-    def steps(self) -> float:
-        epochs = self.job.until - len(self.outcome.curve)
-        return epochs * len(self.job.train) / self.job.blueprint.genes.batch_size
-
-
-Task = list[_Progress]
+log = logging.getLogger("photonas")
 
 
 class Service:
@@ -60,11 +46,16 @@ class Service:
         waited: Seconds spent waiting for the workers.
     """
 
-    def __init__(self, workers: Workers) -> None:
-        self.workers = workers
+    def __init__(self, workers: Workers, timeout: float | None = None) -> None:
+        self.workers, self._timeout = workers, timeout
         self.folder: Path | None = None
         self.work = 0
         self.waited = 0.0
+        self._departures = 0
+
+    def patience(self, jobs: Sequence[Job]) -> float:
+        """The seconds after which a batch has hung. The default is far above any real one's."""
+        return self._timeout or 300 + sum(job.blueprint.multiply_adds() for job in jobs) / 1e5
 
     def run(
         self,
@@ -73,97 +64,120 @@ class Service:
         watch: Callable[[float], None] | None = None,
     ) -> list[Outcome]:
         """`starts` holds paused outcomes to go on from. `watch` is told the share done."""
+        began, device = time.perf_counter(), self.workers.device
         states = [
             self._begin(job, start)
             for job, start in zip(jobs, starts or [None] * len(jobs), strict=True)
         ]
-        queue = deque(
-            _stacks([s for s in states if not s.outcome.reached(s.job.until)], self.workers.size)
-        )
+        queue = deque(stacks(states, self.workers.size, device))
         running: dict[Future, tuple[Task, float]] = {}
+        unsaved: dict[Training, None] = {}
         while queue or running:
             started = time.perf_counter()
-            while queue and len(running) < self.workers.size:
-                task = queue.popleft()
-                future = self.workers.submit(
-                    _train, [s.job for s in task], [s.outcome for s in task]
-                )
-                running[future] = task, started
-            done, _ = wait(running, return_when=FIRST_COMPLETED)
+            self._dispatch(queue, running)
+            # While the workers are busy. What is quickly trained again is not worth a file.
+            if time.perf_counter() - began >= SLICE_SECONDS[device]:
+                _save(unsaved)
+            # Workers can join at any time.
+            done, _ = wait(running, timeout=1, return_when=FIRST_COMPLETED)
             self.waited += time.perf_counter() - started
             for future in done:
-                queue.extendleft(self._receive(future, *running.pop(future)))
-            if watch:
+                task, submitted = running.pop(future)
+                try:
+                    self._advance(task, future.result())
+                except Exception as error:
+                    queue.extendleft(self._retries(task, error, time.perf_counter() - submitted))
+                else:
+                    unsaved |= dict.fromkeys(task)
+                    idle = max(self.workers.size - len(running) - len(queue), 1)
+                    queue.extendleft(stacks(task, idle, device))
+            if watch and done:
                 watch(sum(len(s.outcome.curve) for s in states) / sum(job.until for job in jobs))
+        if time.perf_counter() - began >= SLICE_SECONDS[device]:
+            _save(unsaved)
         return [state.outcome for state in states]
 
-    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+    def call(
+        self, function: Callable[..., Any], *arguments: Any, patience: float | None = None
+    ) -> Any:
         """Run one function on a worker."""
-        for _ in range(DEATHS):
-            with suppress(WorkerDied):
-                return self.workers.submit(function, *arguments).result()
-        raise PhotonasError(f"A worker died {DEATHS} times in a row. It may be out of memory.")
+        deaths = 0
+        while deaths < DEATHS:
+            try:
+                return self.workers.submit(tasks.guarded, patience, function, *arguments).result()
+            except WorkerLeft:
+                self._note_departure()
+            except WorkerDied:
+                deaths += 1
+            except MemoryError as error:
+                raise PhotonasError(OUT_OF_MEMORY) from error
+        raise PhotonasError(
+            f"A worker died or hung {DEATHS} times in a row. It may be out of memory."
+        )
 
-    def _begin(self, job: Job, start: Outcome | None) -> _Progress:
-        checkpoint = self.folder and self.folder / f"{job.key}-{job.until}.safetensors"
+    def _begin(self, job: Job, start: Outcome | None) -> Training:
+        # Each device lays out the optimiser's state in its own way.
+        name = f"{job.key}-{job.until}-{self.workers.device}.safetensors"
+        checkpoint = self.folder and self.folder / name
         if checkpoint and checkpoint.exists():
             with suppress(InputError):  # a damaged checkpoint only costs the time to train again
                 start = Outcome.load(checkpoint)[0]
-        return _Progress(job, start or Outcome(), checkpoint)
+        return Training(job, start or Outcome(), checkpoint)
 
-    def _receive(self, future: Future, task: Task, submitted: float) -> list[Task]:
-        """Take in a task's result, and return what is left of it."""
-        try:
-            outcomes = future.result()
-        except InputError:  # such as too little free memory: no fault of the candidate's
-            raise
-        except MemoryError as error:
-            raise PhotonasError(
-                "A worker ran out of memory. Resume with fewer --workers."
-            ) from error
-        except Exception as error:
-            died = isinstance(error, WorkerDied)
-            for state in task:
-                state.deaths += died
-                if died and state.deaths >= DEATHS:
-                    state.outcome = Outcome(error="It crashed its worker.")
-                elif not died and len(task) == 1:
-                    state.outcome = Outcome(error=f"{type(error).__name__}: {error}")
-            return [[state] for state in task if not state.outcome.error]
-        slow = time.perf_counter() - submitted >= SLICE_SECONDS
+    def _dispatch(self, queue: deque[Task], running: dict[Future, tuple[Task, float]]) -> None:
+        device = self.workers.device
+        while queue and len(running) < self.workers.size:
+            if running and any(t[0].alone for t in [queue[0], *(t for t, _ in running.values())]):
+                return
+            task, now = queue.popleft(), time.perf_counter()
+            jobs, starts = [s.job for s in task], [s.outcome for s in task]
+            training = tasks.train, jobs, starts, SLICE_SECONDS[device], device
+            running[self.workers.submit(tasks.guarded, self.patience(jobs), *training)] = task, now
+
+    def _advance(self, task: Task, outcomes: list[Outcome]) -> None:
+        self._departures = 0
         for state, outcome in zip(task, outcomes, strict=True):
             rows = (len(outcome.curve) - len(state.outcome.curve)) * len(state.job.train)
             self.work += rows * state.job.blueprint.multiply_adds()
-            state.outcome, state.deaths = outcome, 0
-            if state.checkpoint and (slow or state.checkpoint.exists()):
-                outcome.save(state.checkpoint, state.job.key)
-        return _stacks([s for s in task if not s.outcome.reached(s.job.until)], 1)
+            state.outcome, state.deaths, state.alone = outcome, 0, False
+
+    def _retries(self, task: Task, error: Exception, seconds: float) -> list[Task]:
+        """What is left of a task that failed. Only a candidate's own fault may end it."""
+        if isinstance(error, InputError | WorkersLost) or getattr(error, "errno", 0) in SHORTAGES:
+            raise error
+        if isinstance(error, WorkerLeft):
+            self._note_departure()
+            return [task]
+        if isinstance(error, WorkerDied):
+            patience = self.patience([state.job for state in task])
+            hung = seconds > patience
+            log.warning("A worker %s.", f"hung for {patience:.0f} s" if hung else "died")
+            cause = "It hung: a batch took longer than --timeout." if hung else None
+            for state in task:
+                state.deaths += 1
+                state.alone = state.deaths == DEATHS - 1 and not hung
+                if state.deaths == DEATHS:
+                    state.outcome = Outcome(error=cause or "It crashed its worker.")
+                    log.warning("A candidate has failed. %s", state.outcome.error)
+        elif len(task) == 1 and isinstance(error, MemoryError):
+            if task[0].alone:
+                raise PhotonasError(OUT_OF_MEMORY) from error
+            task[0].alone = True
+        elif len(task) == 1:
+            task[0].outcome = Outcome(error=f"{type(error).__name__}: {error}")
+        return [[state] for state in task if not state.outcome.error]
+
+    def _note_departure(self) -> None:
+        self._departures += 1
+        if self._departures > DEPARTURES * self.workers.size:
+            raise PhotonasError(
+                "Workers keep ending or pausing before they finish a task. They may be out of "
+                "memory. No trial is lost: mend that and repeat the command."
+            )
 
 
-def _train(jobs: list[Job], starts: list[Outcome]) -> list[Outcome]:
-    from photonas.training import loop
-
-    return loop.train(jobs, starts, SLICE_SECONDS)
-
-
-def _stacks(states: Sequence[_Progress], workers: int) -> list[Task]:
-    """Few stacks, but enough to give every worker its share. The longest come first."""
-    groups: dict[object, Task] = {}
-    for state in states:
-        groups.setdefault(
-            (state.job.batches, state.job.until, len(state.outcome.curve)), []
-        ).append(state)
-    share = sum(map(_cost, groups.values())) / workers
-    tasks: list[Task] = []
-    for group in groups.values():
-        work = sum(state.step_work for state in group)
-        count = max(math.ceil(work / STACK_WORK), math.ceil(_cost(group) / share - 0.15))
-        stacks: list[Task] = [[] for _ in range(min(count, len(group)))]
-        for state in sorted(group, key=lambda state: -state.step_work):
-            min(stacks, key=_cost).append(state)
-        tasks += stacks
-    return sorted(tasks, key=_cost, reverse=True)
-
-
-def _cost(task: Task) -> float:
-    return task[0].steps * (STEP_OVERHEAD + sum(state.step_work for state in task)) if task else 0
+def _save(states: dict[Training, None]) -> None:
+    while states:
+        state, _ = states.popitem()
+        if state.checkpoint:
+            state.outcome.save(state.checkpoint, state.job.key)

@@ -1,9 +1,13 @@
 """One command's work on a run, from its options to result.json."""
 
+from __future__ import annotations
+
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from photonas import files
 from photonas.data.preprocess import Preprocessor
@@ -20,8 +24,11 @@ from photonas.study.plan import Plan
 from photonas.study.progress import Progress
 from photonas.study.search import Winner, find_winner
 from photonas.study.settings import Settings
-from photonas.study.storage import Recorder, open_database, open_journal, open_study
-from photonas.study.workers import Workers
+from photonas.study.storage import Recorder, open_journal, open_study
+from photonas.workers.interface import Workers
+
+if TYPE_CHECKING:
+    from photonas.study.database import Copy
 
 
 def execute(settings: Settings, genome: Genome | None, workers: Workers) -> Path:
@@ -34,9 +41,9 @@ def execute(settings: Settings, genome: Genome | None, workers: Workers) -> Path
     splits, name = read_splits(settings, registry), source_name(settings.data)
     plan, searching = make_plan(settings, splits, registry), genome is None
     recipe = Recipe(settings, plan if genome is None else plan.only(genome), registry)
-    recipe.check(workers.size)
+    recipe.check(workers.local)
     make_sampler(settings, recipe.plan)  # it checks the initial genomes
-    database = open_database(settings.storage) if settings.storage else None
+    copy_study = _database(settings)
     default = Path("runs", Path(name).stem + ("" if searching else "-trained"))
     folder = RunFolder(settings.out or default)
 
@@ -44,8 +51,7 @@ def execute(settings: Settings, genome: Genome | None, workers: Workers) -> Path
         manifest = folder.claim("search" if searching else "train", recipe, splits)
         progress.say(f"{name}: {splits.describe()}")
         journal = open_study(open_journal(folder.journal), manifest["study"], metrics(settings))
-        copy = open_study(database, manifest["study"], metrics(settings)) if database else None
-        with Recorder(journal, copy) as recorder:
+        with Recorder(journal, copy_study(manifest["study"])) as recorder:
             if _finished(folder, plan, len(recorder.trials), searching):
                 progress.say(f"{folder.path} has finished already.")
                 folder.clean()
@@ -66,6 +72,15 @@ def execute(settings: Settings, genome: Genome | None, workers: Workers) -> Path
     return folder.path
 
 
+def _database(settings: Settings) -> Callable[[str], Copy | None]:
+    """From a study's name to its copy. SQLAlchemy is slow to import, so only if it is needed."""
+    if not settings.storage:
+        return lambda name: None
+    from photonas.study.database import Copy, open_database
+
+    return partial(Copy, open_database(settings.storage), metrics(settings))
+
+
 def _finished(folder: RunFolder, plan: Plan, trials: int, searching: bool) -> bool:
     wanted = plan.population * plan.generations if searching else 0
     if trials > wanted:
@@ -73,7 +88,13 @@ def _finished(folder: RunFolder, plan: Plan, trials: int, searching: bool) -> bo
             f"{folder.path} has {trials // plan.population} generations already. "
             f"--generations can extend it, but not cut it to {plan.generations}."
         )
-    return trials == wanted and folder.result.exists() and folder.model.exists()
+    try:
+        files.read_json(folder.result)
+        files.read_arrays(folder.model)
+        files.read_arrays(folder.preprocessor)
+    except InputError:  # what is missing or damaged is made again
+        return False
+    return trials == wanted
 
 
 def _winner(
@@ -95,7 +116,9 @@ def open_experiment(
     recipe: Recipe, splits: Splits, folder: RunFolder, workers: Workers
 ) -> Iterator[Experiment]:
     """Work in a folder whose lock is held. Checkpoints outlast an error, and samples do not."""
-    if not folder.preprocessor.exists():
+    try:
+        files.read_arrays(folder.preprocessor)
+    except InputError:
         Preprocessor.fit(splits.X, splits.classes, recipe.plan.components).save(folder.preprocessor)
     samples = folder.work / "samples"
     try:

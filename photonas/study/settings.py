@@ -58,7 +58,10 @@ class Settings(BaseModel):
     simulator: Literal["native", "merlin"] = "native"
     circuit: Any = None
     workers: Whole | None = Field(None, ge=0, le=1024)
-    storage: str | None = None
+    device: Literal["cpu", "cuda"] = "cpu"
+    scheduler: Any = None
+    timeout: Annotated[float, Field(ge=1, le=1e7)] | None = None
+    storage: str | None = Field(None, repr=False)
     plugins: list[Any] = []
     report: bool = True
     progress: bool = True

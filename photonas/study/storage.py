@@ -1,4 +1,4 @@
-"""The Optuna study: a journal in the run's folder and, on request, a copy in a database.
+"""The Optuna study, as a journal in the run's folder.
 
 A trial is written once, when it has ended, and trials are written in order. So a kill leaves no
 running trial behind, and trial n is always slot n mod P of generation n div P.
@@ -6,12 +6,11 @@ running trial behind, and trial n is always slot n mod P of generation n div P.
 
 from __future__ import annotations
 
-import copy
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import optuna
 from filelock import FileLock
@@ -21,7 +20,9 @@ from optuna.storages.journal._file import BaseJournalFileLock
 from optuna.trial import FrozenTrial
 
 from photonas import files
-from photonas.errors import InputError, PhotonasError
+
+if TYPE_CHECKING:
+    from photonas.study.database import Copy
 
 
 class _Lock(BaseJournalFileLock):
@@ -73,72 +74,50 @@ def open_study(
     return study
 
 
-def open_database(url: str) -> BaseStorage:
-    from sqlalchemy import make_url
-    from sqlalchemy.exc import ArgumentError
-
-    try:
-        parsed = make_url(url)
-    except (ArgumentError, ValueError):
-        raise InputError("--storage takes a database URL, such as sqlite:///studies.db.") from None
-    try:
-        return optuna.storages.RDBStorage(url, engine_kwargs={"pool_pre_ping": True})
-    except Exception as error:
-        shown = parsed.set(query={}).render_as_string(hide_password=True)
-        raise InputError(f"Cannot open the storage {shown}: {_cause(error)}") from None
-
-
-def _cause(error: BaseException) -> str:
-    """The driver's own words, without SQLAlchemy's statement and parameters."""
-    while error.__cause__:
-        error = error.__cause__
-    return str(error).strip().splitlines()[0]
-
-
 class Recorder:
     """Writes trials in the background, while the workers train the next generation."""
 
-    def __init__(self, journal: optuna.Study, database: optuna.Study | None) -> None:
-        self._journal, self._database = journal, database
+    def __init__(self, journal: optuna.Study, copy: Copy | None = None) -> None:
+        self._journal, self._copy = journal, copy
         self._thread = ThreadPoolExecutor(1)
         self._pending: Future | None = None
-        self.seconds = 0.0
-        """The processor time that writing has taken."""
+        self._seconds = 0.0
         self.trials = journal.get_trials(deepcopy=False)
-        # After a kill, or a journal cut short, either may be ahead of the other.
-        self._copied = len(database.get_trials(deepcopy=False)) if database else 0
+
+    @property
+    def seconds(self) -> float:
+        """The processor time that writing has taken."""
+        return self._seconds + (self._copy.seconds if self._copy else 0)
 
     def add(self, trials: Sequence[FrozenTrial], then: Callable[[], None]) -> None:
         self.wait()
         self._pending = self._thread.submit(self._write, trials, then)
 
     def wait(self) -> None:
+        """Until the journal has every trial."""
         pending, self._pending = self._pending, None
         if pending:
             pending.result()
 
     def __enter__(self) -> Recorder:
-        self.add([], lambda: None)
+        self.add([], lambda: None)  # after a kill, the database may be behind
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._thread.shutdown()
-        self.wait()
+    def __exit__(self, error: object, *_: object) -> None:
+        try:
+            self._thread.shutdown()
+            self.wait()
+            if self._copy and not error:
+                self._copy.wait()
+        finally:
+            if self._copy:
+                self._copy.close()
 
     def _write(self, trials: Sequence[FrozenTrial], then: Callable[[], None]) -> None:
         for trial in trials:
             self._journal.add_trial(trial)
             self.trials.append(trial)
         then()
-        self.seconds = time.thread_time()
-        if self._database is None:
-            return
-        try:
-            for trial in self.trials[self._copied :]:
-                self._database.add_trial(copy.copy(trial))
-                self._copied += 1
-        except Exception as error:
-            raise PhotonasError(
-                f"The storage stopped answering: {_cause(error)}. "
-                "No trial is lost; repeat the command to resume."
-            ) from None
+        self._seconds = time.thread_time()
+        if self._copy:
+            self._copy.extend_to(self.trials)

@@ -9,6 +9,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from photonas.data.samples import Selection
+from photonas.training import watchdog
+
+Batch = tuple[Tensor, Tensor, NDArray]
+"""Samples, their principal components, and labels."""
 
 GATHERED_NUMBERS = 2**17
 """Rows are gathered many batches at a time, but few enough to stay in the cache."""
@@ -24,9 +28,7 @@ def count(rows: int, size: int) -> int:
     return rows // size + (rows % size > 1)
 
 
-def epoch(
-    rows: Selection, size: int, augment: float, seed: int, number: int
-) -> Iterator[tuple[Tensor, Tensor, NDArray]]:
+def epoch(rows: Selection, size: int, augment: float, seed: int, number: int) -> Iterator[Batch]:
     rng = np.random.default_rng((seed, number))
     order = rng.permutation(len(rows))[: count(len(rows), size) * size]
     span = size * max(GATHERED_NUMBERS // (size * math.prod(rows.samples.shape.sample)), 1)
@@ -41,6 +43,7 @@ def epoch(
                 values += JITTER * augment * rng.standard_normal(values.shape, np.float32)
         pairs = zip(samples.split(size), components.split(size), strict=True)
         for position, pair in enumerate(pairs):
+            watchdog.beat()
             yield *pair, labels[position * size : (position + 1) * size]
 
 

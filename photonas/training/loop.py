@@ -1,22 +1,30 @@
 """The training loop. The search, the final training and the analyses all run this one."""
 
+from __future__ import annotations
+
 import math
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from photonas.data.samples import Selection
-from photonas.model.blueprint import Blueprint, Shape
+from photonas.model.blueprint import Blueprint
 from photonas.model.network import HybridNetwork, build, count_parameters
-from photonas.training import batches, schedules
+from photonas.training import batches, schedules, watchdog
 from photonas.training.job import Job, Outcome, class_weights, mean_survival
 from photonas.training.stack import Stack, layout, stackable
+
+if TYPE_CHECKING:
+    from photonas.training.gpu_stack import GpuStack
+
+    AnyStack = Stack | GpuStack
 
 SCORING_STEPS = 2**40
 """Scoring numbers its batches from here, apart from training's."""
@@ -38,6 +46,17 @@ def repeatable() -> Iterator[None]:
             torch.set_num_threads(threads)
 
 
+@contextmanager
+def _on(device: str) -> Iterator[type[AnyStack]]:
+    if device == "cpu":
+        yield Stack
+        return
+    from photonas.training import gpu_stack
+
+    with gpu_stack.repeatable():
+        yield gpu_stack.GpuStack
+
+
 def restore(blueprint: Blueprint, weights: Mapping[str, NDArray], seed: int = 0) -> HybridNetwork:
     """The network with these weights or, without any, with the seed's."""
     with _TORCH_STATE, torch.random.fork_rng(devices=[]):
@@ -49,16 +68,17 @@ def restore(blueprint: Blueprint, weights: Mapping[str, NDArray], seed: int = 0)
 
 
 def train(
-    jobs: Sequence[Job], starts: Sequence[Outcome], seconds: float = math.inf
+    jobs: Sequence[Job], starts: Sequence[Outcome], seconds: float = math.inf, device: str = "cpu"
 ) -> list[Outcome]:
     """Take jobs with the same batches on from the same epoch.
 
     They pause at the first epoch's end after `seconds`.
     """
     outcomes = deepcopy(list(starts))
-    with repeatable(), torch.enable_grad():
+    with repeatable(), _on(device) as kind, torch.enable_grad():
         stacks: dict[object, list[tuple[Job, Outcome, HybridNetwork]]] = {}
         for job, outcome in zip(jobs, outcomes, strict=True):
+            watchdog.beat()
             network = restore(job.blueprint, outcome.weights, job.weights_seed)
             stages = layout(network)
             stacks.setdefault(stages if stackable(stages) else job, []).append(
@@ -66,11 +86,12 @@ def train(
             )
         for members in stacks.values():
             some_jobs, their_outcomes, networks = zip(*members, strict=True)
-            _train_stack(some_jobs, their_outcomes, networks, seconds / len(stacks))
+            _train_stack(kind, some_jobs, their_outcomes, networks, seconds / len(stacks))
     return outcomes
 
 
 def _train_stack(
+    kind: type[AnyStack],
     jobs: Sequence[Job],
     outcomes: Sequence[Outcome],
     networks: Sequence[HybridNetwork],
@@ -79,29 +100,23 @@ def _train_stack(
     started, first = time.perf_counter(), jobs[0]
     genes, shape = [job.blueprint.genes for job in jobs], first.blueprint.shape
     size = min(genes[0].batch_size, len(first.train))
-    stack = Stack(
-        networks, genes, [job.weights_seed for job in jobs], max(size, scoring_rows(shape))
-    )
-    moments = [stack.weights.buffers[2:, segment] for segment in stack.weights.segments]
+    seeds = [job.weights_seed for job in jobs]
+    stack = kind(networks, genes, seeds, max(size, kind.scoring_rows(shape)))
+    moments = [stack.moments(member) for member in range(len(jobs))]
     for place, outcome in zip(moments, outcomes, strict=True):
         if outcome.moments is not None:
-            place[:] = outcome.moments
+            place.copy_(torch.from_numpy(outcome.moments))
     steps = batches.count(len(first.train), size)
     weights = class_weights(first.train.y, shape.classes, first.metric)
 
     for epoch in range(len(outcomes[0].curve), first.until):
-        torch.default_generator.manual_seed(first.weights_seed + epoch)  # for plain stages
+        stack.reseed(epoch)
         tables = [
             schedules.rates(g, o.train_loss, first.epochs, steps)
             for g, o in zip(genes, outcomes, strict=True)
         ]
-        losses = np.zeros(len(jobs))
         stream = batches.epoch(first.train, size, genes[0].augment, first.seed, epoch)
-        for step, (batch, rates) in enumerate(
-            zip(stream, np.stack(tables, 1), strict=True), epoch * steps
-        ):
-            stack.differentiate(*batch, weights, step, losses)
-            stack.update(rates, step)
+        losses = stack.train(stream, np.stack(tables, 1), weights, epoch * steps)
         _record(stack, first, losses / min(len(first.train), steps * size), outcomes)
         if all(outcome.error for outcome in outcomes) or time.perf_counter() - started > seconds:
             break
@@ -110,12 +125,12 @@ def _train_stack(
         paused = not outcome.reached(job.epochs)
         outcome.parameters = count_parameters(network)
         outcome.seconds += (time.perf_counter() - started) / len(jobs)
-        outcome.moments = state.copy() if paused else None
+        outcome.moments = state.numpy(force=True).copy() if paused else None
         tensors = network.state_dict() if paused or job.keep else {}
-        outcome.weights = {name: tensor.numpy().copy() for name, tensor in tensors.items()}
+        outcome.weights = {name: each.numpy(force=True).copy() for name, each in tensors.items()}
 
 
-def _record(stack: Stack, job: Job, train_losses: NDArray, outcomes: Sequence[Outcome]) -> None:
+def _record(stack: AnyStack, job: Job, train_losses: NDArray, outcomes: Sequence[Outcome]) -> None:
     """Score the validation rows, and add the epoch to the outcomes."""
     labels = job.validation.y
     weights = class_weights(labels, job.blueprint.shape.classes, job.metric)[labels]
@@ -140,34 +155,25 @@ def log_softmax(logits: NDArray) -> NDArray:
     return shifted - np.log(np.exp(shifted).sum(1, keepdims=True))
 
 
-def scoring_rows(shape: Shape) -> int:
-    """Rows scored at a time: as many as stay in the cache."""
-    return min(max(2**13 // math.prod(shape.sample) // 16 * 16, 16), 256)
-
-
-def infer(stack: Stack, rows: Selection, first_row: int = 0) -> tuple[NDArray, NDArray]:
+def infer(stack: AnyStack, rows: Selection) -> tuple[NDArray, NDArray]:
     """`Stack.infer` for any number of rows. Under noise, a row's draws depend on its position."""
-    size, results = scoring_rows(rows.samples.shape), []
+    size, results = stack.scoring_rows(rows.samples.shape), []
     for start in range(0, len(rows), size):
+        watchdog.beat()
         part = rows[start : start + size]
         inputs = torch.from_numpy(part.X), torch.from_numpy(part.components)
-        results.append(stack.infer(*inputs, SCORING_STEPS + first_row + start))
+        results.append(stack.infer(*inputs, SCORING_STEPS + start))
     logits, survival = zip(*results, strict=True)
     return np.concatenate(logits, 1), np.concatenate(survival, 1)
 
 
 def predict(
-    blueprint: Blueprint,
-    weights: Mapping[str, NDArray],
-    rows: Selection,
-    seed: int = 0,
-    first_row: int = 0,
+    blueprint: Blueprint, weights: Mapping[str, NDArray], rows: Selection, device: str = "cpu"
 ) -> tuple[NDArray, NDArray]:
     """A trained network's class probabilities, and its circuit's survival, for each row."""
-    with repeatable():
-        stack = Stack(
-            [restore(blueprint, weights)], [blueprint.genes], [seed], scoring_rows(blueprint.shape)
-        )
-        torch.default_generator.manual_seed(seed)
-        logits, survival = infer(stack, rows, first_row)
+    with repeatable(), _on(device) as kind:
+        network, size = restore(blueprint, weights), kind.scoring_rows(blueprint.shape)
+        stack = kind([network], [blueprint.genes], [0], size)
+        stack.reseed(0)
+        logits, survival = infer(stack, rows)
         return np.exp(log_softmax(logits[0])), survival[0]

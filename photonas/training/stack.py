@@ -1,7 +1,7 @@
 """Several candidates that take their steps together, so that they share torch's cost per call."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from photonas.model.blueprint import Shape
 from photonas.model.genes import Genes
 from photonas.model.network import HybridNetwork, Stage
+from photonas.training.batches import Batch
 from photonas.training.flat import FlatWeights
 from photonas.training.fused import step_kernels
 from photonas.training.fused.circuits import Circuits
@@ -69,6 +71,29 @@ class Stack:
             ],
             step_kernels.SEGMENT,
         )
+
+    @staticmethod
+    def scoring_rows(shape: Shape) -> int:
+        """Rows scored at a time: as many as stay in the cache."""
+        return min(max(2**13 // math.prod(shape.sample) // 16 * 16, 16), 256)
+
+    def moments(self, member: int) -> Tensor:
+        """A view of Adam's state."""
+        return torch.from_numpy(self.weights.buffers[2:, self.weights.segments[member]])
+
+    def reseed(self, epoch: int) -> None:
+        """For plain stages. The kernels' draws follow the step."""
+        torch.default_generator.manual_seed(self.context.seeds[0] + epoch)
+
+    def train(
+        self, batches: Iterable[Batch], rates: NDArray, class_weights: NDArray, first_step: int
+    ) -> NDArray:
+        """A step for each batch, at `rates` (steps, candidates, 2). Return the summed losses."""
+        losses = np.zeros(len(self._segments))
+        for step, (batch, now) in enumerate(zip(batches, rates, strict=True), first_step):
+            self.differentiate(*batch, class_weights, step, losses)
+            self.update(now, step)
+        return losses
 
     def _logits(self, samples: Tensor, components: Tensor, step: int, training: bool) -> Tensor:
         context = self.context

@@ -1,19 +1,27 @@
-"""Where tasks run: in worker processes, or in this one."""
+"""Workers on this machine: processes of their own, or the calling one."""
+
+from __future__ import annotations
 
 import gc
 import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
-from typing import Any, Protocol
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import loky
-from loky.process_executor import BrokenProcessPool as WorkerDied
+from loky.process_executor import BrokenProcessPool
 
-__all__ = ["ENVIRONMENT", "WorkerDied", "Workers", "open_workers"]
+from photonas.training import watchdog
+from photonas.workers.gpus import visible_gpus
+from photonas.workers.interface import WorkerDied, WorkerLeft
+
+if TYPE_CHECKING:
+    from photonas.data.samples import Samples
 
 ENVIRONMENT = {
     # Freed memory stays with glibc. Given back, it would be faulted in again at the next step.
@@ -27,34 +35,16 @@ ENVIRONMENT = {
 }
 
 
-class Workers(Protocol):
-    size: int
-    """How many tasks may be in flight."""
-
-    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future:
-        """A task whose worker dies raises `WorkerDied`, and no other task is disturbed."""
-
-
-@contextmanager
-def open_workers(count: int | None, *, announce: bool = False) -> Iterator[Workers]:
-    """So many processes, by default one for each core. With 0, tasks run in this process."""
-    if count == 0:
-        if announce:
-            from photonas.simd import announce_compilation
-
-            announce_compilation()
-        yield InProcess()
-        return
-    workers = Processes(count or loky.cpu_count(), announce)
-    try:
-        workers.start()
-        yield workers
-    finally:
-        workers.close()
-
-
 class InProcess:
     size = 1
+
+    def __init__(self, device: str = "cpu") -> None:
+        if device == "cuda":
+            visible_gpus()
+        self.device, self.local = device, int(device == "cpu")
+
+    def share(self, samples: Samples, folder: Path) -> Samples:
+        return samples.mapped(folder)
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future:
         future: Future = Future()
@@ -66,11 +56,16 @@ class InProcess:
 
 
 class Processes:
-    """An executor for each process, since a death breaks all the tasks of its executor."""
+    """An executor for each process, since a death breaks all the tasks of its executor.
 
-    def __init__(self, size: int, announce: bool) -> None:
-        self.size, self._announce = size, announce
+    The processes take the `gpus` in turn.
+    """
+
+    def __init__(self, size: int, gpus: Sequence[str], announce: bool) -> None:
+        self.size, self._gpus, self._announce = size, gpus, announce
+        self.device, self.local = ("cuda", 0) if gpus else ("cpu", size)
         self._executors: dict[int, loky.ProcessPoolExecutor] = {}
+        self._started: dict[int, Future] = {}
         self._tasks: dict[int, Future] = {}
 
     def start(self) -> None:
@@ -78,13 +73,18 @@ class Processes:
         for place in range(self.size):
             self._spawn(place)
 
+    def share(self, samples: Samples, folder: Path) -> Samples:
+        return samples.mapped(folder)
+
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future:
         place = next(p for p in range(self.size) if p not in self._tasks or self._tasks[p].done())
         try:
-            self._tasks[place] = self._executors[place].submit(function, *arguments)
-        except WorkerDied:
+            sent = self._executors[place].submit(function, *arguments)
+        except BrokenProcessPool:
             self._executors[place].shutdown(kill_workers=True)
-            self._tasks[place] = self._spawn(place).submit(function, *arguments)
+            sent = self._spawn(place).submit(function, *arguments)
+        self._tasks[place] = Future()
+        sent.add_done_callback(partial(_pass_on, self._tasks[place], self._started[place]))
         return self._tasks[place]
 
     def close(self) -> None:
@@ -93,17 +93,29 @@ class Processes:
 
     def _spawn(self, place: int) -> loky.ProcessPoolExecutor:
         arguments = os.getpid(), self._announce and place == 0
+        gpu = {"CUDA_VISIBLE_DEVICES": self._gpus[place % len(self._gpus)]} if self._gpus else {}
         executor = loky.ProcessPoolExecutor(
-            1, initializer=_begin, initargs=arguments, env=ENVIRONMENT
+            1, initializer=_begin, initargs=arguments, env=ENVIRONMENT | gpu
         )
         self._executors[place] = executor
         # Ctrl-C reaches the whole process group. A worker inherits the mask, and never sees it.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:
-            executor.submit(int)
+            self._started[place] = executor.submit(int)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         return executor
+
+
+def _pass_on(task: Future, started: Future, sent: Future) -> None:
+    error = sent.exception()
+    if error is None:
+        task.set_result(sent.result())
+    elif isinstance(error, BrokenProcessPool):
+        began = started.done() and not started.exception()
+        task.set_exception(WorkerDied() if began else WorkerLeft())
+    else:
+        task.set_exception(error)
 
 
 def _begin(coordinator: int, announce: bool) -> None:
@@ -114,6 +126,7 @@ def _begin(coordinator: int, announce: bool) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=leave_with_coordinator, daemon=True).start()
+    watchdog.allow()
     # Imports make millions of objects and no garbage. Collections would only walk them.
     gc.disable()
     import photonas.training.loop  # noqa: F401

@@ -1,0 +1,131 @@
+"""One batch through several circuits on a GPU and back, in parts that keep within a budget.
+
+Nothing here waits for the GPU or copies from the host, so it can be captured in a CUDA graph.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from photonas.optics import tables
+from photonas.optics.circuit import Circuit, Noise
+from photonas.optics.gpu_simulator import LANES, GpuSimulator, Pass, total
+
+BUDGET = 2**31
+"""Bytes for the amplitudes. A part is never less than `LANES` samples for each circuit."""
+MOST_SAMPLES = 2**16
+"""In a part. A launch's grid has limits."""
+
+
+def samples_within_budget(circuit: Circuit, noise: Noise, itemsize: int = 4) -> int:
+    # The backward pass's partial sums take up to half as much again.
+    each = 3 * tables.program_for(circuit, noise).size // 2 + 8 * circuit.shifters
+    return min(BUDGET // (each * itemsize), MOST_SAMPLES)
+
+
+class GpuCall:
+    """`x` is (circuit, sample, input), and the weights are (circuit, phase).
+
+    Each circuit's noise is drawn from its own generator, or with None from torch's.
+    """
+
+    def __init__(
+        self,
+        simulator: GpuSimulator,
+        x: Tensor,
+        left: Tensor,
+        right: Tensor,
+        generators: Sequence[torch.Generator | None],
+    ) -> None:
+        self._simulator, self._generators = simulator, generators
+        self._x, self._left, self._right = x, left, right
+        circuit, noise, rows = simulator.circuit, simulator.noise, x.shape[1]
+        affordable = samples_within_budget(circuit, noise, x.itemsize) // len(x)
+        size = max(affordable // LANES, 1) * LANES
+        self._parts = [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
+        self._kept: tuple[Tensor, Tensor, Pass] | None = None
+        self._errors = None
+        if bound := noise.phase_error:
+            self._errors = x.new_empty(len(x), rows, circuit.shifters)
+            for errors, generator in zip(self._errors, generators, strict=True):
+                errors.uniform_(-bound, bound, generator=generator)
+
+    def forward(self, *, keep: bool) -> tuple[Tensor, Tensor]:
+        """The outputs (circuit, sample, widest output) and the survival (circuit, sample)."""
+        simulator, shape = self._simulator, self._x.shape[:2]
+        out, survival = self._x.new_empty(*shape, simulator.width), self._x.new_empty(shape)
+        for part in self._parts:
+            self._kept = None  # two parts must not be held at once
+            self._kept = self._simulate(part)
+            out[:, part] = self._by_sample(self._kept[0], part)
+            survival[:, part] = self._by_sample(self._kept[1][None], part)[..., 0]
+        if not keep:
+            self._kept = None
+        if shots := simulator.noise.shots:
+            for rows, circuit, source in zip(
+                out, simulator.circuits, self._generators, strict=True
+            ):
+                exact = rows[:, : circuit.outputs]
+                exact.copy_(draw_shots(exact, shots, source))
+        return out, survival
+
+    def backward(self, out_grad: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The last part may still be there, and the others are computed again."""
+        x_grad, left, right = map(torch.zeros_like, (self._x, self._left, self._right))
+        circuit = self._simulator.circuit
+        for part in reversed(self._parts):
+            slopes = self._slopes(part, out_grad)
+            summed = total(slopes.transpose(0, 1))
+            size, upload = circuit.block_phases, circuit.inputs + circuit.block_phases
+            left += summed[:, :size]
+            right += summed[:, size:].unflatten(1, (-1, upload))[..., -size:].flatten(1)
+            for start in range(size, circuit.shifters, upload):
+                x_grad[:, part].add_(slopes[..., start : start + circuit.inputs])
+        return x_grad, left, right
+
+    def _slopes(self, part: slice, out_grad: Tensor) -> Tensor:
+        (out, survival, kept), self._kept = self._kept or self._simulate(part), None
+        grad = self._in_lanes(out_grad[:, part])
+        sums_grad = (grad - total(grad * out)) * _inverse(survival)
+        return self._by_sample(self._simulator.backward(kept, sums_grad), part)
+
+    def _simulate(self, part: slice) -> tuple[Tensor, Tensor, Pass]:
+        x, size = self._x[:, part], self._simulator.circuit.block_phases
+        pieces = [self._left[:, None].expand(-1, x.shape[1], -1)]
+        for block in self._right.split(size, 1):
+            pieces += [x, block[:, None].expand_as(pieces[0])]
+        angles = torch.cat(pieces, 2)
+        if self._errors is not None:
+            angles += self._errors[:, part]
+        sums, kept = self._simulator.forward(self._in_lanes(angles))
+        survival = total(sums)
+        return sums * _inverse(survival), survival, kept
+
+    @staticmethod
+    def _in_lanes(values: Tensor) -> Tensor:
+        """(circuit, sample, k) to (k, N), each circuit's samples filled up to whole lanes."""
+        return pad(values.permute(2, 0, 1), (0, -values.shape[1] % LANES)).flatten(1).contiguous()
+
+    def _by_sample(self, values: Tensor, part: slice) -> Tensor:
+        by_circuit = values.unflatten(1, (len(self._x), -1))
+        return by_circuit[..., : part.stop - part.start].permute(1, 2, 0)
+
+
+def _inverse(survival: Tensor) -> Tensor:
+    return torch.where(survival > 0, 1 / survival, 0)
+
+
+def draw_shots(probabilities: Tensor, shots: int, generator: torch.Generator | None) -> Tensor:
+    """Each row's frequencies in so many events: a binomial draw at each fork of a binary tree."""
+    width = probabilities.shape[1]
+    levels = [pad(probabilities.double(), (0, 2 ** (width - 1).bit_length() - width))]
+    while levels[0].shape[1] > 1:
+        levels.insert(0, levels[0][:, ::2] + levels[0][:, 1::2])
+    counts = torch.full_like(levels[0], shots)
+    for whole, halves in pairwise(levels):
+        first = torch.binomial(counts, (halves[:, ::2] / whole).nan_to_num(), generator)
+        counts = torch.stack([first, counts - first], 2).flatten(1)
+    return torch.where(levels[0] > 0, counts[:, :width] / shots, probabilities)

@@ -1,0 +1,187 @@
+"""The Triton kernels and the GPU's stack, against the CPU's. Without a GPU they are interpreted."""
+
+import copy
+import math
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from helpers import DIGITS_GENOME, QUIET, ROOT, refused
+from sklearn.datasets import make_moons
+from trainings import Sine, assert_identical, blueprint, job, train
+
+import photonas
+from photonas import Noise, PhotonicLayer
+from photonas.model.blueprint import Shape
+from photonas.training import loop
+from photonas.workers import gpus, local
+
+pytest.importorskip("triton")
+from recorded_graph import RecordedGraph
+
+from photonas.optics import gpu_call
+from photonas.training import gpu_stack
+
+REAL = torch.cuda.is_available()
+DEVICE = torch.device("cuda" if REAL else "cpu")
+IMAGES, TABLE = Shape((12, 12, 1), 3, 3), Shape((5,), 3, 3)
+
+
+@pytest.fixture(autouse=True)
+def interpreted(monkeypatch):
+    torch.manual_seed(0)
+    monkeypatch.setattr(gpu_stack, "DEVICE", DEVICE)
+
+
+@pytest.fixture
+def graphs(monkeypatch):
+    if not REAL:
+        monkeypatch.setattr(gpu_stack, "_has_graphs", lambda: True)
+        monkeypatch.setattr(torch.cuda, "CUDAGraph", RecordedGraph)
+        monkeypatch.setattr(torch.cuda, "graph", RecordedGraph.capture)
+
+
+@pytest.fixture
+def on_triton(monkeypatch):
+    """Runs a copy of a layer on the Triton kernels."""
+
+    def run(function, layer, *tensors):
+        with monkeypatch.context() as patch:
+            patch.setattr("photonas.optics.layer._on_triton", lambda phases: True)
+            results = function(copy.deepcopy(layer).to(DEVICE), *(t.to(DEVICE) for t in tensors))
+        return [result.cpu() for result in results]
+
+    return run
+
+
+def everything(layer, phases, weights):
+    phases = phases.clone().requires_grad_()
+    out = layer(phases)
+    grads = torch.autograd.grad((out * weights).sum(), [phases, *layer.parameters()])
+    return [out.detach(), layer.survival(phases), *grads]
+
+
+@pytest.mark.parametrize(
+    ("inputs", "outputs", "options", "rows"),
+    [
+        (1, None, {}, 1),
+        (4, 3, {}, 17),
+        (7, 2, {}, 3),
+        (3, 9, {}, 2),
+        (3, 4, {"modes": 5, "photons": 4, "grouping": "lex"}, 2),
+        (2, None, {"modes": 3, "photons": 1, "depth": 2, "uploads": 2}, 2),
+        (4, 4, {"noise": Noise(hom=0.7)}, 2),
+        (3, None, {"noise": Noise(hom=0)}, 2),
+        (3, None, {"dtype": torch.float64}, 2),
+        (3, None, {}, 0),
+    ],
+)
+def test_the_layer_matches_the_cpus(inputs, outputs, options, rows, on_triton):
+    layer, dtype = PhotonicLayer(inputs, outputs, **options), options.get("dtype")
+    phases = math.pi * torch.rand(rows, inputs, dtype=dtype)
+    weights = torch.randn(rows, layer.output_size, dtype=dtype)
+    tolerance = {"rtol": 0, "atol": 1e-12 if dtype else 2e-5}
+    ours = on_triton(everything, layer, phases, weights)
+    torch.testing.assert_close(ours, everything(layer, phases, weights), **tolerance)
+
+
+def test_a_batch_past_the_budget_is_split_with_the_same_noise(on_triton, monkeypatch):
+    layer = PhotonicLayer(2, noise=Noise(phase_error=0.3))
+    arguments = layer, torch.rand(2, 20, 2), torch.randn(2, 20, 3)
+    results = []
+    for budget in (2**31, 1):
+        monkeypatch.setattr(gpu_call, "BUDGET", budget)
+        torch.manual_seed(1)
+        results.append(on_triton(everything, *arguments))
+    torch.testing.assert_close(*results)
+    layer.noise = Noise()
+    assert 0.01 < (results[0][0] - layer(arguments[1])).abs().mean() < 0.2
+
+
+def test_shots_are_multinomial():
+    exact = torch.tensor([0.5, 0, 0.3, 0.15, 0.05], device=DEVICE)
+    drawn = gpu_call.draw_shots(exact.expand(20_000, -1), 50, None)
+    torch.testing.assert_close(drawn.sum(1), torch.ones_like(drawn[:, 0]))
+    torch.testing.assert_close(drawn.mean(0).float(), exact, rtol=0, atol=2e-3)
+    covariance = (exact.diag() - exact.outer(exact)) / 50
+    torch.testing.assert_close(drawn.T.cov().float(), covariance, rtol=0, atol=2e-4)
+    assert not gpu_call.draw_shots(0 * exact[None], 50, None).any()
+
+
+def small(shape=TABLE, **changes):
+    sizes = {"inputs": 2, "batch_size": 4, "clf_dropout": 0.0, "lr_schedule": "onecycle"}
+    return job(blueprint(shape, **sizes | changes), rows=14)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"shape": IMAGES, "pool_size": 2, "weight_decay": 0.01, "grad_clip": 0.1},
+        {"variant": "frozen", "label_smoothing": 0.1, "grad_clip": None},
+        {"variant": "classical"},
+        {"encoder": Sine, "phase_scale_init": 1.0},
+    ],
+)
+def test_training_matches_the_cpus(changes, graphs):
+    one = replace(small(**changes), metric="balanced_accuracy")
+    [ours], [expected] = train(one, device="cuda"), train(one)
+    assert ours.train_loss == pytest.approx(expected.train_loss, rel=1e-3)
+    assert ours.validation_loss == pytest.approx(expected.validation_loss, rel=1e-2)
+    assert ours.survival == pytest.approx(expected.survival, rel=1e-2)
+    last = max(name for name in ours.weights if name.startswith("head") and "weight" in name)
+    np.testing.assert_allclose(ours.weights[last], expected.weights[last], atol=1e-4)
+
+
+def test_a_result_depends_on_neither_its_stack_nor_a_graph_nor_a_pause(graphs, monkeypatch):
+    noise = Noise(phase_error=0.1, shots=100)
+    first = small(noise=noise, clf_dropout=0.3, q_output_size=2)
+    others = [small(noise=noise, q_output_size=3), small(inputs=1)]
+    replays = RecordedGraph.replays
+    stacked = train(*others, first, device="cuda")[-1]
+    assert REAL or RecordedGraph.replays > replays
+    monkeypatch.setattr(gpu_stack, "_has_graphs", lambda: False)
+    paused = train(replace(first, stop=1), device="cuda")
+    assert_identical(loop.train([first], paused, device="cuda")[0], stacked)
+
+
+def test_a_model_trained_on_a_gpu_loads_on_a_cpu(tmp_path, monkeypatch):
+    if not REAL:
+        monkeypatch.setattr(local, "visible_gpus", lambda: ["0"])
+    X, y = make_moons(40, noise=0.1, random_state=0)
+    data, genome = photonas.Dataset(X[:32], y[:32], X[32:], y[32:]), DIGITS_GENOME | {"inputs": 2}
+    options = QUIET | {"device": "cuda", "final_epochs": 2, "out": tmp_path}
+    run = photonas.train(data, genome=genome, **options)
+    likelihoods = photonas.load(tmp_path).predict_proba(X[32:])[np.arange(8), y[32:]]
+    assert -np.log(likelihoods).mean() == pytest.approx(run.outcome.validation_loss[-1], rel=1e-4)
+
+
+def test_each_worker_gets_its_own_gpu(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,3")
+    monkeypatch.setattr(local, "_begin", lambda *_: None)
+    with photonas.workers.open_workers(device="cuda") as workers:
+        tasks = [workers.submit(os.getenv, "CUDA_VISIBLE_DEVICES") for _ in range(workers.size)]
+        assert [task.result() for task in tasks] == gpus.visible_gpus() == ["5", "3"]
+
+
+@pytest.mark.skipif(REAL, reason="there is a GPU")
+@pytest.mark.parametrize("workers", [[], ["--workers=0"]])
+def test_without_a_gpu_the_device_is_refused(workers, tmp_path):
+    message = refused("search", "digits", "--device=cuda", f"--out={tmp_path / 'run'}", *workers)
+    assert "no GPU" in message
+    assert "--device cpu" in message
+    assert not (tmp_path / "run").exists()
+
+
+def test_the_kernels_compile_for_a_real_gpu():
+    """The interpreter accepts much that the compiler does not."""
+    environment = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
+    script = [sys.executable, ROOT / "tests" / "compile_kernels.py"]
+    compiled = subprocess.run(script, env=environment, capture_output=True, text=True)
+    assert compiled.returncode == 0, compiled.stderr
+    names = {"propagate", "unwind", "step", "step_back", "group", "ungroup", "total"}
+    assert set(compiled.stdout.split()) == names
