@@ -13,10 +13,10 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-sys.path[0] = str(Path(__file__).parents[1] / "tests")
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 from helpers import QUIET, assert_same_run
-from kills import killed_search
+from killing import killed_search
 
 import photonas
 
@@ -33,8 +33,6 @@ if __name__ == "__main__":
             out, kind = Path(folder, str(seed)), seed % len(BUDGETS)
             victims.update(killed_search(out, BUDGETS[kind], random.Random(seed), longest=4))
             assert_same_run(photonas.load(out), expected[kind])
-            print(
-                f"{seed + 1} searches equal the undisturbed one after {dict(victims)}", flush=True
-            )
+            print(f"{seed + 1} searches are unchanged after {dict(victims)}", flush=True)
             if victims.total() >= wanted:
                 break

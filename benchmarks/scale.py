@@ -13,6 +13,7 @@ import tempfile
 import time
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from unittest import mock
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
@@ -47,11 +48,8 @@ def timed_search(out, data="digits", **options):
         generation(self, number)
         ends.append(time.perf_counter())
 
-    Coordinator._generation = noting
-    try:
+    with mock.patch.object(Coordinator, "_generation", noting):
         return photonas.search(data, out=out, **PAPER | options), ends[-1] - ends[0]
-    finally:
-        Coordinator._generation = generation
 
 
 def dask(folder, options):
@@ -68,30 +66,19 @@ def dask(folder, options):
     print(f"median {statistics.median(shares):.0%} of local throughput, with the same results")
 
 
-def sleep_instead_of_training(seconds):
-    """Every candidate sleeps. The full training, of one, is real."""
-    real = tasks.train
+def asleep(seconds):
+    """Every candidate sleeps, in place of its training. The winner's full training is real."""
 
     def train(jobs, starts, *rest):
+        from photonas.training import loop
+
         if jobs[0].keep:
-            return real(jobs, starts, *rest)
+            return loop.train(jobs, starts, *rest)
         time.sleep(seconds * len(jobs))
-        scores = [[job.weights_seed % 1000 / 1000] * job.until for job in jobs]
-        return [Outcome(curve, curve, curve, parameters=1, seconds=seconds) for curve in scores]
+        curves = [[job.weights_seed % 1000 / 1000] * job.until for job in jobs]
+        return [Outcome(curve, curve, curve, parameters=1) for curve in curves]
 
-    return train
-
-
-@contextmanager
-def asleep(seconds):
-    from photonas.study import service
-
-    real = service.tasks
-    service.tasks = argparse.Namespace(
-        guarded=real.guarded, train=sleep_instead_of_training(seconds)
-    )
-    yield
-    service.tasks = real
+    return mock.patch.object(tasks, "train", train)
 
 
 def sleepers(folder, options):
@@ -100,15 +87,10 @@ def sleepers(folder, options):
         client = stack.enter_context(cluster_of(32, "--no-nanny", "--memory-limit=0"))
         client.run(exec, "import photonas.training.loop")
         url = stack.enter_context(closing(Postgres("on"))).url() if options.postgres else None
+        study = {"scheduler": client, "storage": url, "population": 500, "generations": 4}
         for seconds in options.seconds:
             with asleep(seconds):
-                run, wall = timed_search(
-                    folder / str(seconds),
-                    scheduler=client,
-                    storage=url,
-                    population=500,
-                    generations=5,
-                )
+                run, wall = timed_search(folder / str(seconds), **study)
             slept = sum("repeat_of" not in t.user_attrs for t in run.study.trials[500:]) * seconds
             print(f"{seconds} s a candidate: {slept / (32 * wall):.1%} busy over {wall:.1f} s")
 

@@ -14,6 +14,8 @@ from pathlib import Path
 import psutil
 from helpers import command, flags
 
+PG_CTL = shutil.which("pg_ctl") or max(Path("/usr/lib").glob("postgresql/*/bin/pg_ctl"), default="")
+
 
 def wait_for(condition, seconds=120):
     deadline = time.monotonic() + seconds
@@ -98,8 +100,7 @@ class Postgres:
 
     def __init__(self, fsync="off"):
         self._fsync = fsync
-        installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"))
-        self._bin = Path(shutil.which("pg_ctl") or installed[-1]).parent
+        self._bin = Path(PG_CTL).parent
         self._user = {"user": "postgres"} if os.geteuid() == 0 else {}
         self.folder, self.port = Path(tempfile.mkdtemp()), free_port()
         (self.folder / "password").write_text(self.PASSWORD)

@@ -12,11 +12,12 @@ import psutil
 import pytest
 import sqlalchemy
 from helpers import QUIET, TINY, assert_same_run, flags, refused
-from processes import Postgres, free_port, start_search, wait_for, written_trials
+from processes import PG_CTL, Postgres, free_port, start_search, wait_for, written_trials
 
 import photonas
 from photonas.study import database
 
+pytestmark = pytest.mark.skipif(not PG_CTL, reason="PostgreSQL is not installed")
 NUMBERS = itertools.count()
 LONG = {"preset": "paper", "population": 8, "generations": 12, "final_epochs": 3} | QUIET
 

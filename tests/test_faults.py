@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import torch
 from helpers import QUIET, TINY, assert_same_run, flags, refused
-from kills import killed_search
+from killing import killed_search
 from optuna.trial import TrialState
 from processes import alive, start_search, wait_for, workers_of, written_trials
 

@@ -16,7 +16,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from photonas import InputError, Noise, PhotonasError, PhotonicLayer
+from photonas.optics import tables
 from photonas.optics.reference import MerlinLayer
+from photonas.optics.simulator import simulator
 
 # MerLin takes minutes and gigabytes for the largest sizes.
 SIZES = range(1, 20 if os.environ.get("PHOTONAS_ALL_SIZES") else 13)
@@ -134,6 +136,37 @@ def test_matches_permanents_by_brute_force(hom):
     weights = np.array([abs(permanent(b)) ** 2 if hom else permanent(abs(b) ** 2) for b in blocks])
     np.testing.assert_allclose(layer(phases).detach(), weights / weights.sum(), atol=1e-13)
     assert layer.survival(phases).item() == pytest.approx(weights.sum())
+
+
+def glynn(matrix):
+    signs = np.array([(1, *rest) for rest in itertools.product((1, -1), repeat=len(matrix) - 1)])
+    return np.mean(signs.prod(1) * (signs @ matrix).prod(1))
+
+
+def test_24_modes_and_12_photons_match_glynns_formula_in_bounded_memory():
+    chosen = {0: range(12), 1: [*range(11), 12], math.comb(24, 12) - 1: range(12, 24)}
+    chosen |= itertools.islice(enumerate(itertools.combinations(range(24), 12)), 0, None, 300_000)
+    layer, phases = PhotonicLayer(23), torch.rand(23, requires_grad=True)
+
+    def log_weights(phases):
+        columns = unitary(layer, phases)[:, ::2]
+        return np.log([abs(glynn(columns[list(modes)])) ** 2 for modes in chosen.values()])
+
+    try:
+        ours, x = layer(phases)[list(chosen)].log(), phases.detach().double().numpy()
+        survival = layer.survival(phases).log()
+        np.testing.assert_allclose((ours + survival).detach(), log_weights(x), atol=2e-3)
+        (ours[3] - ours[4]).backward()
+        slopes = (log_weights(x + 1e-6 * x) - log_weights(x)) / 1e-6  # in the direction of x
+        assert phases.grad.numpy() @ x == pytest.approx(slopes[3] - slopes[4], rel=1e-2)
+
+        grouped, before = PhotonicLayer(23, 16), psutil.Process().memory_info().rss
+        out = grouped(torch.rand(40, 23))
+        assert psutil.Process().memory_info().rss - before < 1.5e9  # what 16 rows take
+        np.testing.assert_allclose(out.detach().sum(1), 1, rtol=1e-5)
+    finally:
+        simulator.cache_clear()
+        tables.subsets.cache_clear()
 
 
 @pytest.mark.parametrize("hom", [0, 0.3, 0.85, 1])

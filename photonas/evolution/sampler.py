@@ -1,10 +1,11 @@
 """The genetic algorithm of Q-PhotoNAS.
 
 Trial number n is slot n mod P of generation n div P, and its randomness comes from
-(seed, generation, slot). The sampler therefore keeps no state: a study that is resumed, copied or
+(seed, generation, slot). The sampler therefore needs no state: a study that is resumed, copied or
 shared between processes goes on exactly as it would have.
 """
 
+import operator
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -80,6 +81,7 @@ class GroupedGASampler(BaseSampler):
         self.mutation = mutation
         self.elites = min(elites, population - 1)
         self.initial = [dict(genome) for genome in initial]
+        self._last_ranking: tuple[list[FrozenTrial], list[FrozenTrial]] = [], []
         for genome in self.initial if space else ():
             self._check_initial(genome)
 
@@ -145,10 +147,18 @@ class GroupedGASampler(BaseSampler):
             missing -= len(older)
         return pool
 
+    def _ranked(self, study: Study, number: int) -> list[FrozenTrial]:
+        """Sorted once for a generation, not for each slot. A finished trial never changes."""
+        pool, (known, ranked) = self._pool(study, number), self._last_ranking
+        if len(pool) != len(known) or not all(map(operator.is_, pool, known)):
+            ranked = best_first(pool, study.directions)
+            self._last_ranking = pool, ranked
+        return ranked
+
     def _lineage(self, study: Study, number: int) -> _Lineage:
         if number < len(self.initial):
             return _Lineage([self.initial[number]])
-        ranked = best_first(self._pool(study, number), study.directions)
+        ranked = self._ranked(study, number)
         if not ranked:
             return _Lineage()
         slot = number % self.population

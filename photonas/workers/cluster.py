@@ -80,6 +80,7 @@ class Cluster:
         self._workers: dict[str, dict[str, Any]] = {}
         self._feeders: dict[str, threading.Thread] = {}
         self._refused: dict[str, str] = {}
+        self._latest: dict[str, distributed.Future] = {}
 
     @property
     def size(self) -> int:
@@ -160,7 +161,8 @@ class Cluster:
                 except Exception as error:
                     future.set_exception(error)
                     if isinstance(error, WorkerDied):
-                        return
+                        break
+        self._latest.pop(address, None)
 
     def _admit(self, address: str) -> None:
         name = self._workers.get(address, {}).get("name", address)
@@ -192,6 +194,8 @@ class Cluster:
         done = threading.Event()
         try:
             future = self._client.submit(photonas, task, *samples, workers=[address], pure=False)
+            # Only now let the last one go: Dask holds a message back for 10 ms after another.
+            self._latest[address] = future
             future.add_done_callback(lambda _: done.set())
             while not done.wait(POLL_SECONDS):
                 if not self._usable(address):

@@ -1,0 +1,85 @@
+"""On one GPU: a generation's circuits beside MerLin's, and the paper's search on MNIST.
+
+python benchmarks/gpu.py layer [--modes 9 12 17] [--batch 16 64]
+python benchmarks/gpu.py search [--data-dir DIR]
+"""
+
+import argparse
+import statistics
+import tempfile
+import time
+from functools import partial
+
+import merlin
+import torch
+from layer import OUTPUTS, seconds
+
+import photonas
+from photonas.optics.gpu_call import GpuCall
+from photonas.optics.gpu_simulator import GpuSimulator
+
+
+def on_merlin(layers, x, grad):
+    """MerLin takes one circuit at a time."""
+    results = []
+    for layer, phases, weights in zip(layers, x, grad, strict=True):
+        out = layer(phases)
+        results.append((out, *torch.autograd.grad(out, [phases, *layer.parameters()], weights)))
+    torch.get_device_module(x.device).synchronize()
+    return [torch.stack(parts).detach() for parts in zip(*results, strict=True)]
+
+
+@torch.no_grad()
+def stacked(simulator, layers, x, grad):
+    """As a stack does, but without its CUDA graph."""
+    left, right = map(torch.stack, zip(*(each.parameters() for each in layers), strict=True))
+    call = GpuCall(simulator, x, left, right, [None] * len(layers))
+    results = [call.forward(keep=True)[0], *call.backward(grad)]
+    torch.get_device_module(x.device).synchronize()
+    return results
+
+
+def layer(options):
+    device, ratios = torch.device(options.device), []
+    print("modes  batch  MerLin ms  photonas ms   ratio  from MerLin  from the CPU")
+    for modes in options.modes:
+        make = partial(merlin.QuantumLayer.simple, modes - 1, OUTPUTS, device=device)
+        theirs = [make() for _ in range(options.circuits)]
+        ours = [photonas.PhotonicLayer.from_merlin(each) for each in theirs]
+        simulator = GpuSimulator([each.circuit for each in ours], photonas.Noise(), device)
+        for batch in options.batch:
+            x = torch.rand(len(ours), batch, modes - 1, device=device, requires_grad=True)
+            grad = torch.randn(len(ours), batch, OUTPUTS, device=device)
+            passes = partial(on_merlin, theirs, x, grad), partial(stacked, simulator, ours, x, grad)
+            expected, found = (run() for run in passes)
+            off = max((a - b).norm() / b.norm() for a, b in zip(found, expected, strict=True))
+            off_cpu = (ours[0](x[0].cpu()) - found[0][0].cpu()).abs().max()
+            peer, native = (seconds(run, 1) for run in passes)
+            ratios.append(peer / native)
+            print(
+                f"{modes:5}  {batch:5}  {1e3 * peer:9.1f}  {1e3 * native:11.3f}  {ratios[-1]:6.0f}"
+                f"  {off:11.1e}  {off_cpu:12.1e}",
+                flush=True,
+            )
+    print(f"geometric mean {statistics.geometric_mean(ratios):.0f}")
+
+
+def search(options):
+    with tempfile.TemporaryDirectory() as out:
+        started = time.perf_counter()
+        study = {"preset": "paper", "final_epochs": 1, "report": False, "workers": 1, "out": out}
+        run = photonas.search("mnist", data_dir=options.data_dir, device=options.device, **study)
+        wall, fitness = time.perf_counter() - started, run.result["fitness"]
+    print(f"{wall:.0f} s, with one epoch of the full training; best fitness {fitness:.4f}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=["layer", "search"])
+    parser.add_argument("--modes", type=int, nargs="+", default=[9, 12, 17])
+    parser.add_argument("--batch", type=int, nargs="+", default=[16, 64])
+    parser.add_argument("--circuits", type=int, default=20)
+    parser.add_argument("--data-dir")
+    parser.add_argument("--device", default="cuda", help="cpu needs TRITON_INTERPRET=1")
+    options = parser.parse_args()
+    {"layer": layer, "search": search}[options.part](options)
