@@ -64,9 +64,7 @@ class DaskCluster:
     def __init__(self):
         self.folder, self.processes = Path(tempfile.mkdtemp()), []
         file = self.folder / "scheduler.json"
-        self.scheduler = self._start(
-            "scheduler", "--port=0", "--dashboard-address=127.0.0.1:0", f"--scheduler-file={file}"
-        )
+        self.scheduler = self._start("scheduler", "--port=0", f"--scheduler-file={file}")
         wait_for(lambda: file.exists() and file.read_text().endswith("}"))
         self.address = json.loads(file.read_text())["address"]
 
@@ -75,8 +73,9 @@ class DaskCluster:
         return self._start("worker", self.address, *options, **environment)
 
     def _start(self, *arguments, **environment):
+        loopback = "--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"
         process = psutil.Popen(
-            [sys.executable, "-m", "dask", *arguments, "--host=127.0.0.1", "--no-dashboard"],
+            [sys.executable, "-m", "dask", *arguments, *loopback],
             cwd=tempfile.mkdtemp(dir=self.folder),
             env=os.environ | environment,
             stderr=subprocess.DEVNULL,

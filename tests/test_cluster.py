@@ -144,6 +144,14 @@ def test_a_worker_with_other_plugins_is_named_and_refused(cluster, digits_run, t
     assert caplog.text.count("is refused") == 1
 
 
+def test_workers_that_are_short_of_memory_stop_the_run(cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster_module, "STARVED_SECONDS", 1)
+    cluster.add_worker("small", "--no-nanny", "--memory-limit=150MB")
+    options = f"--scheduler={cluster.address}", f"--out={tmp_path}"
+    assert "--memory-limit" in refused("search", "digits", *options, status=1)
+    assert not written_trials(tmp_path)
+
+
 def test_a_scheduler_that_dies_stops_the_run_and_it_resumes(local, cluster, tmp_path, monkeypatch):
     monkeypatch.setattr(cluster_module, "CONNECT_SECONDS", 1)
     cluster.add_worker("only", "--no-nanny")

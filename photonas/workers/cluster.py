@@ -26,6 +26,8 @@ from photonas.workers.interface import WorkerDied, WorkerLeft, WorkersLost
 
 CONNECT_SECONDS = 5
 POLL_SECONDS = 0.5
+STARVED_SECONDS = 60
+"""The run stops when, for so long, there are workers and all of them pause or die as they start."""
 
 log = logging.getLogger("photonas")
 
@@ -80,6 +82,8 @@ class Cluster:
         self._workers: dict[str, dict[str, Any]] = {}
         self._feeders: dict[str, threading.Thread] = {}
         self._refused: dict[str, str] = {}
+        self._serving: set[str] = set()
+        self._died_starting, self._trouble = False, list[float]()
         self._latest: dict[str, distributed.Future] = {}
 
     @property
@@ -111,15 +115,30 @@ class Cluster:
 
     def _watch(self) -> None:
         """Follow the workers as they come and go. After a fault, fail every task with it."""
-        waiting = False
+        said = False
         while not self._closed.wait(POLL_SECONDS):
-            self._fault = self._fault or self._look()
+            self._fault = self._fault or self._look() or self._starved()
             while self._fault and not self._tasks.empty():
                 with suppress(queue.Empty):
                     self._tasks.get_nowait()[0].set_exception(self._fault)
-            if not (self._feeders or waiting or self._fault):
+            if not (self._feeders or said or self._fault):
                 log.warning("Waiting for a Dask worker that can take a task.")
-            waiting = not self._feeders
+            said = not self._serving and (said or not self._feeders)
+
+    def _starved(self) -> Exception | None:
+        paused = any(each["status"] == "paused" for each in self._workers.values())
+        if self._serving:
+            self._trouble.clear()
+        elif paused or self._died_starting:
+            self._trouble.append(time.monotonic())
+        self._died_starting = False
+        # Two lone deaths, hours apart in a queue, are no pattern.
+        if len(self._trouble) > 5 and self._trouble[-1] - self._trouble[0] > STARVED_SECONDS:
+            return WorkersLost(
+                "The Dask workers are paused, or die as they start. They may be out of memory: "
+                "raise their --memory-limit and repeat the command."
+            )
+        return None
 
     def _look(self) -> Exception | None:
         client = self._client
@@ -162,6 +181,7 @@ class Cluster:
                     future.set_exception(error)
                     if isinstance(error, WorkerDied):
                         break
+        self._serving.discard(address)
         self._latest.pop(address, None)
 
     def _admit(self, address: str) -> None:
@@ -170,12 +190,14 @@ class Cluster:
         try:
             self._run(address, task, [])
         except WorkerDied:
+            self._died_starting = True
             raise
         except Exception as error:
             worker = address if name == address else f"{name} at {address}"
             self._refused[address] = f"The worker {worker} is refused. {error}"
             log.warning(self._refused[address])
         else:
+            self._serving.add(address)
             self._admitted.set()
 
     def _send(self, address: str, samples: Samples) -> distributed.Future:
