@@ -66,7 +66,7 @@ class MerlinLayer(nn.Module):
         if not self.noise.shots:  # MerLin ignores its own `shots` while training
             return exact
         drawn = draw_shots(exact.numpy(force=True), self.noise.shots, int(torch.randint(2**62, ())))
-        return exact + (torch.from_numpy(drawn) - exact).detach()
+        return exact + (torch.from_numpy(drawn).to(exact.device) - exact).detach()
 
     def survival(self, phases: Tensor) -> Tensor:
         """From our kernels: MerLin's unbunched space does not tell what it dropped."""

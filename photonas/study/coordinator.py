@@ -84,7 +84,8 @@ class Coordinator:
         self.experiment, self.recorder, self.work = experiment, recorder, work
         self.settings, self.plan = experiment.settings, experiment.plan
         self.study = open_study(None, "search", metrics(self.settings))
-        self._verdicts: dict[Blueprint, Verdict] = {}
+        self._verdicts: dict[str, Verdict] = {}
+        """By the blueprint's key, which is far smaller than the blueprint."""
         self._best = -math.inf
         self._stored = len(recorder.trials)
         # A generation that was written in part is run again, and gives the same trials.
@@ -92,7 +93,7 @@ class Coordinator:
             self.study.add_trial(trial)
             self._note(trial)
             if not isinstance(candidate := self._candidate(trial.params), Verdict):
-                self._verdicts.setdefault(candidate, Verdict.of(trial))
+                self._verdicts.setdefault(candidate.key, Verdict.of(trial))
 
     def run(self, progress: Progress) -> optuna.Study:
         first, last = self._stored // self.plan.population, self.plan.generations
@@ -161,12 +162,12 @@ class Coordinator:
         candidates = [self._candidate(genome) for genome in genomes]
         new: dict[Blueprint, Genome] = {}
         for candidate, genome in zip(candidates, genomes, strict=True):
-            if isinstance(candidate, Blueprint) and candidate not in self._verdicts:
+            if isinstance(candidate, Blueprint) and candidate.key not in self._verdicts:
                 new.setdefault(candidate, genome)
         scored = self.experiment.score(list(new.values())) if new else []
         for blueprint, (score, outcome) in zip(new, scored, strict=True):
-            self._verdicts[blueprint] = self._verdict(blueprint, score, outcome or Outcome())
-        verdicts = [self._verdicts[c] if isinstance(c, Blueprint) else c for c in candidates]
+            self._verdicts[blueprint.key] = self._verdict(blueprint, score, outcome or Outcome())
+        verdicts = [self._verdicts[c.key] if isinstance(c, Blueprint) else c for c in candidates]
         if self._best == -math.inf and all(
             verdict.state == TrialState.FAIL for verdict in verdicts
         ):

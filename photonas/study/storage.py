@@ -46,9 +46,22 @@ class _Lock(BaseJournalFileLock):
         self._lock.release()
 
 
-def open_journal(path: Path) -> JournalStorage:
+class Journal(JournalStorage):
+    _reading = True
+
+    def only_append(self) -> None:
+        """Optuna would read each new trial back, and keep 9 kB for it. Their ids are now void."""
+        self._reading = False
+        self._replay_result._last_created_trial_id_by_this_process = -1
+
+    def _sync_with_backend(self) -> None:
+        if self._reading:
+            super()._sync_with_backend()
+
+
+def open_journal(path: Path) -> Journal:
     try:
-        return JournalStorage(JournalFileBackend(str(path.resolve()), _Lock(path.resolve())))
+        return Journal(JournalFileBackend(str(path.resolve()), _Lock(path.resolve())))
     except (ValueError, KeyError, TypeError) as error:
         raise files.unreadable(path, error) from error
 
@@ -83,6 +96,8 @@ class Recorder:
         self._pending: Future | None = None
         self._seconds = 0.0
         self.trials = journal.get_trials(deepcopy=False)
+        if isinstance(journal._storage, Journal):
+            journal._storage.only_append()
 
     @property
     def seconds(self) -> float:
