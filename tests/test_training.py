@@ -2,6 +2,7 @@
 
 import copy
 import math
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -25,6 +26,7 @@ from photonas import PAPER_SPACE, Noise
 from photonas.model.blueprint import Shape
 from photonas.model.network import count_parameters
 from photonas.training import batches, loop, schedules
+from photonas.training.fused import conv
 from photonas.training.job import Outcome
 from photonas.training.stack import Stack, layout, stackable
 
@@ -75,7 +77,7 @@ def test_fused_stages_match_plain_torch(name, rows):
     X, components = torch.from_numpy(data.X), torch.from_numpy(data.components)
     class_weights, losses = np.linspace(0.5, 2, model.shape.classes), np.zeros(1)
 
-    stack = Stack([fused], [model.genes], [0], rows)
+    stack = Stack([fused], [model.genes], [0], model.shape, rows)
     stack.differentiate(X, components, data.y, class_weights, 0, losses)
     logits = plain(X.double(), components.double())
     each = nn.functional.cross_entropy(
@@ -101,6 +103,23 @@ def test_fused_stages_match_plain_torch(name, rows):
     np.testing.assert_allclose(stack.infer(X, components, 0)[0][0], expected, atol=1e-4)
 
 
+def test_a_second_thread_changes_no_bit(monkeypatch):
+    threads, products = set(), conv.kernels.products
+
+    def noting(*arguments):
+        threads.add(threading.get_ident())
+        products(*arguments)
+
+    monkeypatch.setattr(conv, "SHARED", 0)
+    monkeypatch.setattr(conv.kernels, "products", noting)
+    shape = Shape((14, 14, 1), 8, 4)
+    jobs = [job(blueprint(shape, conv_blocks=n, batch_size=37)) for n in (2, 3)]
+    helped = loop.train(jobs, [Outcome(), Outcome()], spare_core=True)
+    assert len(threads) == 2
+    for pair in zip(helped, train(*jobs), strict=True):
+        assert_identical(*pair)
+
+
 def test_the_papers_space_is_fused_whole():
     assert all(stackable(layout(loop.restore(MODELS[f"random {n}"], {}))) for n in range(10))
     assert not stackable(layout(loop.restore(MODELS["plugin encoder"], {})))
@@ -109,7 +128,7 @@ def test_the_papers_space_is_fused_whole():
 def test_dropout_drops_its_share_anew_each_step_and_is_differentiated():
     model = blueprint(clf_depth=2, clf_width=256, clf_bn=False, clf_dropout=0.3)
     network = loop.restore(model, {})
-    stack, data = Stack([network], [model.genes], [0], 16), samples(DIGITS, 16)
+    stack, data = Stack([network], [model.genes], [0], DIGITS, 16), samples(DIGITS, 16)
     X, components = torch.from_numpy(data.X), torch.from_numpy(data.components)
     with torch.no_grad():  # every hidden unit is SiLU(20) = 20, and logit 0 is their mean
         for layer, weight, bias in ((network.head[0], 0, 20), (network.head[-1], 1 / 256, 0)):

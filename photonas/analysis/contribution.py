@@ -48,9 +48,9 @@ def around_the_circuit(
     import torch
 
     from photonas.training import loop
-    from photonas.training.stack import Stack
+    from photonas.training.stack import scoring_rows
 
-    inputs, outputs, size = [], [], Stack.scoring_rows(blueprint.shape)
+    inputs, outputs, size = [], [], scoring_rows(blueprint.shape)
     with loop.repeatable(), torch.no_grad():
         network = loop.restore(blueprint, weights).eval()
         assert network.encoder is not None

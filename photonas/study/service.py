@@ -129,9 +129,10 @@ class Service:
         while queue and len(running) < self.workers.size:
             if running and any(t[0].alone for t in [queue[0], *(t for t, _ in running.values())]):
                 return
+            spare_core = 2 * (len(queue) + len(running)) <= self.workers.cores
             task, now = queue.popleft(), time.perf_counter()
             jobs, starts = [s.job for s in task], [s.outcome for s in task]
-            training = tasks.train, jobs, starts, SLICE_SECONDS[device], device
+            training = tasks.train, jobs, starts, SLICE_SECONDS[device], device, spare_core
             running[self.workers.submit(tasks.guarded, self.patience(jobs), *training)] = task, now
 
     def _advance(self, task: Task, outcomes: list[Outcome]) -> None:

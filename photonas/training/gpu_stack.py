@@ -50,22 +50,20 @@ class GpuStack:
         networks: Sequence[HybridNetwork],
         genes: Sequence[Genes],
         seeds: Sequence[int],
-        capacity: int,
+        shape: Shape,
+        batch_size: int,
     ) -> None:
         # A plugin's module, or MerLin's, may wait for the GPU, which a graph cannot.
         self._capturable = _has_graphs() and stackable(layout(networks[0]))
         self._seeds = seeds
+        self.scoring_rows = min(max(2**20 // math.prod(shape.sample) // LANES, 1) * LANES, 4096)
         self._members = [Member(*pair, DEVICE) for pair in zip(networks, genes, strict=True)]
         self._layers: dict[Member, PhotonicLayer] = {
             m: m.network.circuit for m in self._members if type(m.network.circuit) is PhotonicLayer
         }
-        self._teams = list(self._form_teams(genes[0].batch_size))
+        self._teams = list(self._form_teams(batch_size))
         self._inputs: list[Tensor] = []
         self._graph: torch.cuda.CUDAGraph | None = None
-
-    @staticmethod
-    def scoring_rows(shape: Shape) -> int:
-        return min(max(2**20 // math.prod(shape.sample) // LANES, 1) * LANES, 4096)
 
     def moments(self, member: int) -> Tensor:
         return self._members[member].moments

@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from copy import deepcopy
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -47,9 +49,12 @@ def repeatable() -> Iterator[None]:
 
 
 @contextmanager
-def _on(device: str) -> Iterator[type[AnyStack]]:
+def _on(device: str, spare_core: bool = False) -> Iterator[Callable[..., AnyStack]]:
+    """What makes a stack for that device."""
     if device == "cpu":
-        yield Stack
+        # Each thread has its own rounding mode.
+        with ThreadPoolExecutor(1, "helper", torch.set_flush_denormal, (True,)) as helper:
+            yield partial(Stack, helper=helper if spare_core else None)
         return
     from photonas.training import gpu_stack
 
@@ -68,14 +73,18 @@ def restore(blueprint: Blueprint, weights: Mapping[str, NDArray], seed: int = 0)
 
 
 def train(
-    jobs: Sequence[Job], starts: Sequence[Outcome], seconds: float = math.inf, device: str = "cpu"
+    jobs: Sequence[Job],
+    starts: Sequence[Outcome],
+    seconds: float = math.inf,
+    device: str = "cpu",
+    spare_core: bool = False,
 ) -> list[Outcome]:
     """Take jobs with the same batches on from the same epoch.
 
     They pause at the first epoch's end after `seconds`.
     """
     outcomes = deepcopy(list(starts))
-    with repeatable(), _on(device) as kind, torch.enable_grad():
+    with repeatable(), _on(device, spare_core) as make, torch.enable_grad():
         stacks: dict[object, list[tuple[Job, Outcome, HybridNetwork]]] = {}
         for job, outcome in zip(jobs, outcomes, strict=True):
             watchdog.beat()
@@ -86,12 +95,12 @@ def train(
             )
         for members in stacks.values():
             some_jobs, their_outcomes, networks = zip(*members, strict=True)
-            _train_stack(kind, some_jobs, their_outcomes, networks, seconds / len(stacks))
+            _train_stack(make, some_jobs, their_outcomes, networks, seconds / len(stacks))
     return outcomes
 
 
 def _train_stack(
-    kind: type[AnyStack],
+    make: Callable[..., AnyStack],
     jobs: Sequence[Job],
     outcomes: Sequence[Outcome],
     networks: Sequence[HybridNetwork],
@@ -101,7 +110,7 @@ def _train_stack(
     genes, shape = [job.blueprint.genes for job in jobs], first.blueprint.shape
     size = min(genes[0].batch_size, len(first.train))
     seeds = [job.weights_seed for job in jobs]
-    stack = kind(networks, genes, seeds, max(size, kind.scoring_rows(shape)))
+    stack = make(networks, genes, seeds, shape, size)
     moments = [stack.moments(member) for member in range(len(jobs))]
     for place, outcome in zip(moments, outcomes, strict=True):
         if outcome.moments is not None:
@@ -157,7 +166,7 @@ def log_softmax(logits: NDArray) -> NDArray:
 
 def infer(stack: AnyStack, rows: Selection) -> tuple[NDArray, NDArray]:
     """`Stack.infer` for any number of rows. Under noise, a row's draws depend on its position."""
-    size, results = stack.scoring_rows(rows.samples.shape), []
+    size, results = stack.scoring_rows, []
     for start in range(0, len(rows), size):
         watchdog.beat()
         part = rows[start : start + size]
@@ -171,9 +180,8 @@ def predict(
     blueprint: Blueprint, weights: Mapping[str, NDArray], rows: Selection, device: str = "cpu"
 ) -> tuple[NDArray, NDArray]:
     """A trained network's class probabilities, and its circuit's survival, for each row."""
-    with repeatable(), _on(device) as kind:
-        network, size = restore(blueprint, weights), kind.scoring_rows(blueprint.shape)
-        stack = kind([network], [blueprint.genes], [0], size)
+    with repeatable(), _on(device) as make:
+        stack = make([restore(blueprint, weights)], [blueprint.genes], [0], blueprint.shape, 1)
         stack.reseed(0)
         logits, survival = infer(stack, rows)
         return np.exp(log_softmax(logits[0])), survival[0]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,11 @@ def layout(network: HybridNetwork) -> Layout:
     )
 
 
+def scoring_rows(shape: Shape) -> int:
+    """Rows scored at a time: as many as stay in the cache."""
+    return min(max(2**13 // math.prod(shape.sample) // 16 * 16, 16), 256)
+
+
 def stackable(stages: Layout) -> bool:
     """A network with a plain stage trains alone."""
     return all(piece for _, piece in stages)
@@ -45,12 +51,16 @@ class Stack:
         networks: Sequence[HybridNetwork],
         genes: Sequence[Genes],
         seeds: Sequence[int],
-        capacity: int,
+        shape: Shape,
+        batch_size: int,
+        helper: Executor | None = None,
     ) -> None:
         stages = layout(networks[0])
         assert len(networks) == 1 or stackable(stages)
         self.weights = FlatWeights(networks, [name for name, piece in stages if piece])
-        self.context = Context(seeds, capacity, self.weights.to_grad)
+        self.scoring_rows = scoring_rows(shape)
+        capacity = max(batch_size, self.scoring_rows)
+        self.context = Context(seeds, capacity, self.weights.to_grad, helper)
         self._plain = nn.ModuleList()
         joined: dict[str, Stage] = {}
         for salt, (name, piece) in enumerate(stages):
@@ -71,11 +81,6 @@ class Stack:
             ],
             step_kernels.SEGMENT,
         )
-
-    @staticmethod
-    def scoring_rows(shape: Shape) -> int:
-        """Rows scored at a time: as many as stay in the cache."""
-        return min(max(2**13 // math.prod(shape.sample) // 16 * 16, 16), 256)
 
     def moments(self, member: int) -> Tensor:
         """A view of Adam's state."""

@@ -50,7 +50,8 @@ def open_workers(
         yield InProcess(device)
         return
     gpus = visible_gpus() if device == "cuda" else []
-    size = 1 if single else count or len(gpus) or loky.cpu_count()
-    with closing(Processes(size, gpus, announce)) as processes:
+    cores = loky.cpu_count()
+    size = count or len(gpus) or cores
+    with closing(Processes(1 if single else size, min(size, cores), gpus, announce)) as processes:
         processes.start()
         yield processes

@@ -71,7 +71,7 @@ def _client(address: str) -> distributed.Client:
 
 
 class Cluster:
-    local = 0
+    local, cores = 0, 1
 
     def __init__(self, client: distributed.Client, device: str) -> None:
         self.device, self._client = device, client

@@ -31,6 +31,9 @@ class Workers(Protocol):
     device: str
     """What they train on: one of `DEVICES`."""
 
+    cores: int
+    """Of one machine, that their tasks may use together. Spare ones help the other tasks."""
+
     @property
     def size(self) -> int:
         """How many tasks may be in flight: at least 1. It can change at any time."""

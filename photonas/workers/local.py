@@ -36,7 +36,7 @@ ENVIRONMENT = {
 
 
 class InProcess:
-    size = 1
+    size = cores = 1
 
     def __init__(self, device: str = "cpu") -> None:
         if device == "cuda":
@@ -61,8 +61,8 @@ class Processes:
     The processes take the `gpus` in turn.
     """
 
-    def __init__(self, size: int, gpus: Sequence[str], announce: bool) -> None:
-        self.size, self._gpus, self._announce = size, gpus, announce
+    def __init__(self, size: int, cores: int, gpus: Sequence[str], announce: bool) -> None:
+        self.size, self.cores, self._gpus, self._announce = size, cores, gpus, announce
         self.device, self.local = ("cuda", 0) if gpus else ("cpu", size)
         self._executors: dict[int, loky.ProcessPoolExecutor] = {}
         self._started: dict[int, Future] = {}

@@ -1,9 +1,11 @@
 """The convolution branch as one piece."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor, Future
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from photonas.model.network import ImageFeatures
@@ -12,6 +14,8 @@ from photonas.training.fused import conv_kernels as kernels
 from photonas.training.fused.piece import Piece, addresses, norm_addresses, records
 
 CHUNK_PIXELS = 128
+SHARED = 5e7
+"""The multiply-adds of a block and batch from which a second thread saves more than it costs."""
 
 
 class Convolutions(Piece):
@@ -32,7 +36,16 @@ class Convolutions(Piece):
                 blocks.append(block | source | {"member": member})
                 source = {"x": block["y"], "x_grad": block["y_grad"]}
             blocks[-1]["grid_rows"], blocks[-1]["grid_columns"] = module.grid
-        self._blocks = records(kernels.BLOCK, blocks)
+        self._runs = self._share(records(kernels.BLOCK, blocks))
+
+    def _share(self, blocks: NDArray) -> list[tuple[NDArray, Executor | None]]:
+        """The blocks in runs, each with the helper if that takes a share. It changes no bit."""
+        helper = self.context.helper
+        pixels = self.context.capacity * blocks["height"] * blocks["width"]
+        large = 9 * pixels * blocks["inputs"] * blocks["outputs"] * (1 - blocks["first"]) > SHARED
+        if helper is None or not large.any():
+            return [(blocks, None)]
+        return [(blocks[n : n + 1], helper if large[n] else None) for n in range(len(blocks))]
 
     def _block(self, block: Any, height: int, width: int) -> dict[str, int]:
         conv, _, norm, _ = block
@@ -72,7 +85,32 @@ class Convolutions(Piece):
 
     def forward(self, x: Tensor, out: Tensor) -> None:
         c = self.context
-        kernels.forward(self._blocks, x.data_ptr(), out.data_ptr(), self.width, c.rows, c.training)
+        arguments = x.data_ptr(), out.data_ptr(), self.width, c.rows, c.training
+        for blocks, helper in self._runs:
+            if helper:
+                first, *others = self._spans(blocks, 2)
+                pending = [helper.submit(kernels.products, blocks, *s, False) for s in others]
+                kernels.products(blocks, *first, False)
+                _join(pending)
+            kernels.forward(blocks, *arguments, bool(helper))
 
     def backward(self, x: Tensor, out_grad: Tensor, x_grad: Tensor | None) -> None:
-        kernels.backward(self._blocks, out_grad.data_ptr(), self.width, self.context.rows)
+        """The helper follows a few images behind, and sums the weights' gradients in order."""
+        rows, pending = self.context.rows, []
+        for blocks, helper in reversed(self._runs):
+            for span in self._spans(blocks, 4) if helper else [(0, rows)]:
+                kernels.backward(blocks, out_grad.data_ptr(), self.width, rows, *span, bool(helper))
+                if helper:
+                    pending.append(helper.submit(kernels.products, blocks, *span, True))
+        _join(pending)
+
+    def _spans(self, block: NDArray, count: int) -> list[tuple[int, int]]:
+        """The batch in up to so many parts, of whole chunks."""
+        rows, chunk = self.context.rows, int(block["chunk"][0])
+        size = -(-rows // (count * chunk)) * chunk
+        return [(start, min(start + size, rows)) for start in range(0, rows, size)]
+
+
+def _join(pending: Sequence[Future]) -> None:
+    for each in pending:
+        each.result()

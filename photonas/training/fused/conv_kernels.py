@@ -47,21 +47,27 @@ def _inside(image: int, row: int, height: int, width: int) -> int:
 
 
 @routine
-def _convolve(b: Record, images: int, training: bool) -> None:
+def _multiply(b: Record, first: int, chunk: int) -> None:
+    area = b.height * b.width
+    x = numbers(b.x) + first * (b.height + 2) * (b.width + 2) * b.inputs
+    z = numbers(b.z) + first * area * b.outputs
+    pixels = integers(b.pixels), b.inputs, chunk * area
+    patch = integers(b.patch), np.int64(1), 9 * b.inputs
+    bias, weight = (numbers(b.bias), np.int64(0)), (numbers(b.weight), b.outputs)
+    matmul((z, b.outputs), bias, x, pixels, patch, weight, b.outputs)
+
+
+@routine
+def _convolve(b: Record, images: int, training: bool, shared: bool) -> None:
     area, parts = b.height * b.width, b.outputs // LANES
     sums, squares = vectors(b.mean), vectors(b.squares)
     for part in range(parts):
         sums[part] = squares[part] = zero_like(sums[part])
     for first in range(0, images, b.chunk):
-        count = min(b.chunk, images - first) * area
-        x = numbers(b.x) + first * (b.height + 2) * (b.width + 2) * b.inputs
-        z = numbers(b.z) + first * area * b.outputs
-        pixels, patch = (
-            (integers(b.pixels), b.inputs, count),
-            (integers(b.patch), np.int64(1), 9 * b.inputs),
-        )
-        bias, weight = (numbers(b.bias), np.int64(0)), (numbers(b.weight), b.outputs)
-        matmul((z, b.outputs), bias, x, pixels, patch, weight, b.outputs)
+        chunk = min(b.chunk, images - first)
+        if not shared:
+            _multiply(b, first, chunk)
+        count, z = chunk * area, numbers(b.z) + first * area * b.outputs
         for part in range(parts if training else 0):
             plain, squared = zero_like(sums[0]), zero_like(sums[0])
             for pixel in range(count):
@@ -184,43 +190,43 @@ def _unpool(b: Record, first: int, chunk: int, images: int) -> None:
 
 
 @routine
-def _convolve_back(b: Record, images: int) -> None:
-    area, size, one = b.height * b.width, b.inputs * b.outputs, np.int64(1)
+def _add_weight_grads(b: Record, first: int, chunk: int) -> None:
+    area = b.height * b.width
     zeros, weight_grad = (numbers(b.zeros), np.int64(0)), (numbers(b.weight + b.to_grad), b.outputs)
-    for tap in range(0 if b.first else 9):
+    x = numbers(b.x) + first * (b.height + 2) * (b.width + 2) * b.inputs
+    z_grad = numbers(b.z) + first * area * b.outputs, b.outputs
+    patch = integers(b.patch), np.int64(1), 9 * b.inputs
+    pixels = integers(b.pixels), b.inputs, chunk * area
+    matmul(weight_grad, weight_grad if first else zeros, x, patch, pixels, z_grad, b.outputs)
+
+
+@routine
+def _convolve_back(b: Record, start: int, stop: int, images: int, shared: bool) -> None:
+    area, size = b.height * b.width, b.inputs * b.outputs
+    for tap in range(0 if b.first or start else 9):
         flipped = numbers(b.flipped) + (8 - tap) * size, b.inputs
         transpose((numbers(b.weight) + tap * size, b.outputs), b.inputs, b.outputs, flipped)
-    for first in range(0, images, b.chunk):
-        chunk = min(b.chunk, images - first)
+    for first in range(start, stop, b.chunk):
+        chunk = min(b.chunk, stop - first)
         _unpool(b, first, chunk, images)
-        x = numbers(b.x) + first * (b.height + 2) * (b.width + 2) * b.inputs
-        z_grad = numbers(b.z) + first * area * b.outputs, b.outputs
-        patch, pixels = (
-            (integers(b.patch), one, 9 * b.inputs),
-            (integers(b.pixels), b.inputs, chunk * area),
-        )
-        matmul(weight_grad, weight_grad if first else zeros, x, patch, pixels, z_grad, b.outputs)
+        if not shared:
+            _add_weight_grads(b, first, chunk)
         if not b.first:
             x_grad = numbers(b.x_grad) + first * area * b.inputs, b.inputs
             pixels = integers(b.pixels), b.outputs, chunk * area
-            patch = integers(b.patch_back), one, 9 * b.outputs
-            matmul(
-                x_grad,
-                zeros,
-                numbers(b.bordered),
-                pixels,
-                patch,
-                (numbers(b.flipped), b.inputs),
-                b.inputs,
-            )
+            patch = integers(b.patch_back), np.int64(1), 9 * b.outputs
+            zeros, weight = (numbers(b.zeros), np.int64(0)), (numbers(b.flipped), b.inputs)
+            matmul(x_grad, zeros, numbers(b.bordered), pixels, patch, weight, b.inputs)
 
 
 @kernel
-def forward(blocks: NDArray, x: int, out: int, width: int, images: int, training: bool) -> None:
+def forward(
+    blocks: NDArray, x: int, out: int, width: int, images: int, training: bool, shared: bool
+) -> None:
     """x, the address of one batch of images, is every candidate's input."""
     b = blocks[0]
     line = b.width * b.inputs
-    for image in range(images):
+    for image in range(images if b.first else 0):
         inside = numbers(b.x) + _inside(image, 0, b.height, b.width) * b.inputs
         copy(
             (numbers(x) + image * b.height * line, line),
@@ -230,19 +236,34 @@ def forward(blocks: NDArray, x: int, out: int, width: int, images: int, training
         )
     for number in range(len(blocks)):
         b = blocks[number]
-        _convolve(b, images, training)
+        _convolve(b, images, training, shared)
         _pool(b, images, training)
         if b.grid_rows:
             _average(b, images, numbers(out) + b.member * images * width, width, np.bool_(False))
 
 
 @kernel
-def backward(blocks: NDArray, out_grad: int, width: int, images: int) -> None:
+def backward(
+    blocks: NDArray, out_grad: int, width: int, images: int, start: int, stop: int, shared: bool
+) -> None:
+    """For the images from `start` to `stop`. Those before must be done."""
     for number in range(len(blocks) - 1, -1, -1):
         b = blocks[number]
-        if b.grid_rows:
+        if b.grid_rows and not start:
             _average(
                 b, images, numbers(out_grad) + b.member * images * width, width, np.bool_(True)
             )
-        _norm_grads(b, images)
-        _convolve_back(b, images)
+        if not start:
+            _norm_grads(b, images)
+        _convolve_back(b, start, stop, images, shared)
+
+
+@kernel
+def products(block: NDArray, start: int, stop: int, back: bool) -> None:
+    """What `shared` leaves out: z before `forward`, or the weights' gradient after `backward`."""
+    b = block[0]
+    for first in range(start, stop, b.chunk):
+        if back:
+            _add_weight_grads(b, first, min(b.chunk, stop - first))
+        else:
+            _multiply(b, first, min(b.chunk, stop - first))

@@ -1,6 +1,7 @@
 """What the fused stages share: one node of the autograd graph, and memory for the kernels."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +22,7 @@ class Context:
         seeds: Each candidate's.
         capacity: The most rows that a batch will have.
         to_grad: The bytes from a weight to its gradient.
+        helper: A second thread, if a core is spare.
         rows: The size of the batch at hand.
         step: A number that no other batch of this training has. Random draws depend on it.
         anchor: Stands for the weights in the graph. The kernels write their gradients themselves.
@@ -29,6 +31,7 @@ class Context:
     seeds: Sequence[int]
     capacity: int
     to_grad: int
+    helper: Executor | None = None
     rows: int = 0
     step: int = 0
     training: bool = False
