@@ -35,6 +35,9 @@ OUT_OF_MEMORY = (
     "repeat the command with more memory for each worker, or fewer --workers."
 )
 
+Running = dict[Future, tuple[Task, float]]
+"""Each task in flight, and when it was sent."""
+
 log = logging.getLogger("photonas")
 
 
@@ -64,37 +67,35 @@ class Service:
         watch: Callable[[float], None] | None = None,
     ) -> list[Outcome]:
         """`starts` holds paused outcomes to go on from. `watch` is told the share done."""
-        began, device = time.perf_counter(), self.workers.device
         states = [
             self._begin(job, start)
             for job, start in zip(jobs, starts or [None] * len(jobs), strict=True)
         ]
-        queue = deque(stacks(states, self.workers.size, device))
-        running: dict[Future, tuple[Task, float]] = {}
-        unsaved: dict[Training, None] = {}
-        while queue or running:
-            started = time.perf_counter()
-            self._dispatch(queue, running)
-            # While the workers are busy. What is quickly trained again is not worth a file.
-            if time.perf_counter() - began >= SLICE_SECONDS[device]:
-                _save(unsaved)
-            # Workers can join at any time.
-            done, _ = wait(running, timeout=1, return_when=FIRST_COMPLETED)
-            self.waited += time.perf_counter() - started
-            for future in done:
-                task, submitted = running.pop(future)
-                try:
-                    self._advance(task, future.result())
-                except Exception as error:
-                    queue.extendleft(self._retries(task, error, time.perf_counter() - submitted))
-                else:
-                    unsaved |= dict.fromkeys(task)
-                    idle = max(self.workers.size - len(running) - len(queue), 1)
-                    queue.extendleft(stacks(task, idle, device))
-            if watch and done:
-                watch(sum(len(s.outcome.curve) for s in states) / sum(job.until for job in jobs))
-        if time.perf_counter() - began >= SLICE_SECONDS[device]:
-            _save(unsaved)
+        queue = deque(stacks(states, self.workers.size, self.workers.device))
+        running: Running = {}
+        unsaved: set[Training] = set()
+        # What is quickly trained again is not worth a file.
+        worth_saving = time.perf_counter() + SLICE_SECONDS[self.workers.device]
+
+        def save() -> None:
+            while unsaved and time.perf_counter() >= worth_saving:
+                if (state := unsaved.pop()).checkpoint:
+                    state.outcome.save(state.checkpoint, state.job.key)
+
+        try:
+            while queue or running:
+                started = time.perf_counter()
+                self._dispatch(queue, running)
+                save()  # while the workers are busy
+                done, _ = wait(running, 1, FIRST_COMPLETED)  # not for long: workers may join
+                self.waited += time.perf_counter() - started
+                for future in done:
+                    unsaved.update(self._receive(future, queue, running))
+                if watch and done:
+                    epochs = sum(len(state.outcome.curve) for state in states)
+                    watch(epochs / sum(job.until for job in jobs))
+        finally:
+            save()
         return [state.outcome for state in states]
 
     def call(
@@ -124,7 +125,7 @@ class Service:
                 start = Outcome.load(checkpoint)[0]
         return Training(job, start or Outcome(), checkpoint)
 
-    def _dispatch(self, queue: deque[Task], running: dict[Future, tuple[Task, float]]) -> None:
+    def _dispatch(self, queue: deque[Task], running: Running) -> None:
         device = self.workers.device
         while queue and len(running) < self.workers.size:
             if running and any(t[0].alone for t in [queue[0], *(t for t, _ in running.values())]):
@@ -135,12 +136,22 @@ class Service:
             training = tasks.train, jobs, starts, SLICE_SECONDS[device], device, spare_core
             running[self.workers.submit(tasks.guarded, self.patience(jobs), *training)] = task, now
 
-    def _advance(self, task: Task, outcomes: list[Outcome]) -> None:
+    def _receive(self, future: Future, queue: deque[Task], running: Running) -> Task:
+        """Queue what is left of a task, and return the trainings that it took further."""
+        task, submitted = running.pop(future)
+        try:
+            outcomes = future.result()
+        except Exception as error:
+            queue.extendleft(self._retries(task, error, time.perf_counter() - submitted))
+            return []
         self._departures = 0
         for state, outcome in zip(task, outcomes, strict=True):
             rows = (len(outcome.curve) - len(state.outcome.curve)) * len(state.job.train)
             self.work += rows * state.job.blueprint.multiply_adds()
             state.outcome, state.deaths, state.alone = outcome, 0, False
+        idle = max(self.workers.size - len(running) - len(queue), 1)
+        queue.extendleft(stacks(task, idle, self.workers.device))
+        return task
 
     def _retries(self, task: Task, error: Exception, seconds: float) -> list[Task]:
         """What is left of a task that failed. Only a candidate's own fault may end it."""
@@ -175,10 +186,3 @@ class Service:
                 "Workers keep ending or pausing before they finish a task. They may be out of "
                 "memory. No trial is lost: mend that and repeat the command."
             )
-
-
-def _save(states: dict[Training, None]) -> None:
-    while states:
-        state, _ = states.popitem()
-        if state.checkpoint:
-            state.outcome.save(state.checkpoint, state.job.key)

@@ -60,8 +60,9 @@ def _client(address: str) -> distributed.Client:
         except Exception as error:
             connected.set_exception(error)
 
-    threading.Thread(target=attempt, daemon=True).start()
     try:
+        distributed.comm.get_address_host_port(address)  # a Client would not close after this fault
+        threading.Thread(target=attempt, daemon=True).start()
         return connected.result(CONNECT_SECONDS + 1)
     except Exception as error:
         raise InputError(
