@@ -120,6 +120,24 @@ def test_a_candidate_that_crashes_raises_or_hangs_fails_alone(tmp_path):
         assert cause in trial.user_attrs["error"]
 
 
+def test_a_candidate_is_not_blamed_for_kills_in_a_row(tmp_path):
+    def make(*arguments):
+        if len(list(tmp_path.glob("kill-*"))) < 4:
+            (tmp_path / f"kill-{os.getpid()}").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return photonas.PhaseEncoder(*arguments, "tanh")
+
+    class Unlucky:
+        @photonas.hookimpl
+        def photonas_encoders(self):
+            return {"unlucky": make}
+
+    options = TINY | QUIET | {"population": 1, "generations": 1, "plugins": [Unlucky()]}
+    options |= {"space": {"phase_activation": "unlucky"}, "workers": 1, "out": tmp_path / "run"}
+    assert photonas.search("digits", **options).study.trials[0].state == TrialState.COMPLETE
+    assert len(list(tmp_path.glob("kill-*"))) == 4
+
+
 def cpu_shortage():
     torch.empty(2**60, dtype=torch.uint8)
 

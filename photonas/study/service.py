@@ -13,6 +13,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +21,14 @@ from photonas.errors import InputError, PhotonasError
 from photonas.study.stacking import Task, Training, stacks
 from photonas.training import tasks
 from photonas.training.job import Job, Outcome
-from photonas.workers.interface import WorkerDied, WorkerLeft, Workers, WorkersLost
+from photonas.workers.interface import WorkerDied, WorkerKilled, WorkerLeft, Workers, WorkersLost
 
 SLICE_SECONDS = {"cpu": 2.0, "cuda": 20.0}
 """A task returns at the first epoch's end after this long. A GPU's takes longer to set up."""
 DEATHS = 3
 """A candidate fails when its worker dies this often in a row: all but the first time, unstacked."""
+KILL = Fraction(1, 4)
+"""A worker that is killed counts as so much of a death, since that is seldom the task's doing."""
 DEPARTURES = 20
 """The run stops when this many tasks for each worker are lost blamelessly, and none ends well."""
 SHORTAGES = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.ENOMEM, errno.EMFILE, errno.EIO
@@ -89,9 +92,9 @@ class Service:
                 save()  # while the workers are busy
                 done, _ = wait(running, 1, FIRST_COMPLETED)  # not for long: workers may join
                 self.waited += time.perf_counter() - started
-                for future in done:
-                    unsaved.update(self._receive(future, queue, running))
-                if watch and done:
+                advanced = [s for future in done for s in self._receive(future, queue, running)]
+                unsaved.update(advanced)
+                if watch and advanced:
                     epochs = sum(len(state.outcome.curve) for state in states)
                     watch(epochs / sum(job.until for job in jobs))
         finally:
@@ -102,19 +105,17 @@ class Service:
         self, function: Callable[..., Any], *arguments: Any, patience: float | None = None
     ) -> Any:
         """Run one function on a worker."""
-        deaths = 0
+        deaths = Fraction()
         while deaths < DEATHS:
             try:
                 return self.workers.submit(tasks.guarded, patience, function, *arguments).result()
             except WorkerLeft:
                 self._note_departure()
-            except WorkerDied:
-                deaths += 1
+            except WorkerDied as error:
+                deaths += _blame(error)
             except MemoryError as error:
                 raise PhotonasError(OUT_OF_MEMORY) from error
-        raise PhotonasError(
-            f"A worker died or hung {DEATHS} times in a row. It may be out of memory."
-        )
+        raise PhotonasError("A worker keeps dying or hanging on one task. It may be out of memory.")
 
     def _begin(self, job: Job, start: Outcome | None) -> Training:
         # Each device lays out the optimiser's state in its own way.
@@ -148,7 +149,7 @@ class Service:
         for state, outcome in zip(task, outcomes, strict=True):
             rows = (len(outcome.curve) - len(state.outcome.curve)) * len(state.job.train)
             self.work += rows * state.job.blueprint.multiply_adds()
-            state.outcome, state.deaths, state.alone = outcome, 0, False
+            state.outcome, state.deaths, state.alone = outcome, Fraction(), False
         idle = max(self.workers.size - len(running) - len(queue), 1)
         queue.extendleft(stacks(task, idle, self.workers.device))
         return task
@@ -164,12 +165,13 @@ class Service:
             patience = self.patience([state.job for state in task])
             hung = seconds > patience
             log.warning("A worker %s.", f"hung for {patience:.0f} s" if hung else "died")
-            cause = "It hung: a batch took longer than --timeout." if hung else None
+            cause = "It crashed its worker, or took more memory than the system allows."
+            cause = "It hung: a batch took longer than --timeout." if hung else cause
             for state in task:
-                state.deaths += 1
-                state.alone = state.deaths == DEATHS - 1 and not hung
-                if state.deaths == DEATHS:
-                    state.outcome = Outcome(error=cause or "It crashed its worker.")
+                state.deaths += _blame(error)
+                state.alone = state.deaths >= DEATHS - 1 and not hung
+                if state.deaths >= DEATHS:
+                    state.outcome = Outcome(error=cause)
                     log.warning("A candidate has failed. %s", state.outcome.error)
         elif len(task) == 1 and isinstance(error, MemoryError):
             if task[0].alone:
@@ -186,3 +188,7 @@ class Service:
                 "Workers keep ending or pausing before they finish a task. They may be out of "
                 "memory. No trial is lost: mend that and repeat the command."
             )
+
+
+def _blame(death: WorkerDied) -> Fraction:
+    return KILL if isinstance(death, WorkerKilled) else Fraction(1)

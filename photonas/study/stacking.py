@@ -3,7 +3,8 @@
 import bisect
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from fractions import Fraction
 from pathlib import Path
 
 from photonas.training.job import Job, Outcome
@@ -26,7 +27,7 @@ class Training:
     job: Job
     outcome: Outcome
     checkpoint: Path | None
-    deaths: int = 0
+    deaths: Fraction = field(default_factory=Fraction)
     alone: bool = False
 
     def __post_init__(self) -> None:

@@ -19,6 +19,10 @@ class WorkerDied(Exception):
     """The task's worker is gone. No other task is disturbed."""
 
 
+class WorkerKilled(WorkerDied):
+    """From outside: by a person or a queue, or by the system for the memory that a task took."""
+
+
 class WorkerLeft(WorkerDied):
     """It went before the task began, or for a known reason, so the task is not to blame."""
 
@@ -46,4 +50,4 @@ class Workers(Protocol):
         """The same samples, in a form that tasks can name without carrying them."""
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future:
-        """The future raises the task's own error, or one of the three above."""
+        """The future raises the task's own error, or one of those above."""

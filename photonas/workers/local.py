@@ -18,7 +18,7 @@ from loky.process_executor import BrokenProcessPool
 
 from photonas.training import watchdog
 from photonas.workers.gpus import visible_gpus
-from photonas.workers.interface import WorkerDied, WorkerLeft
+from photonas.workers.interface import WorkerDied, WorkerKilled, WorkerLeft
 
 if TYPE_CHECKING:
     from photonas.data.samples import Samples
@@ -77,7 +77,8 @@ class Processes:
         return samples.mapped(folder)
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future:
-        place = next(p for p in range(self.size) if p not in self._tasks or self._tasks[p].done())
+        free = (p for p in range(self.size) if p not in self._tasks or self._tasks[p].done())
+        place = min(free, key=self._died)
         try:
             sent = self._executors[place].submit(function, *arguments)
         except BrokenProcessPool:
@@ -90,6 +91,9 @@ class Processes:
     def close(self) -> None:
         for executor in self._executors.values():
             executor.shutdown(kill_workers=True)
+
+    def _died(self, place: int) -> bool:
+        return place in self._tasks and isinstance(self._tasks[place].exception(), WorkerDied)
 
     def _spawn(self, place: int) -> loky.ProcessPoolExecutor:
         arguments = os.getpid(), self._announce and place == 0
@@ -113,7 +117,8 @@ def _pass_on(task: Future, started: Future, sent: Future) -> None:
         task.set_result(sent.result())
     elif isinstance(error, BrokenProcessPool):
         began = started.done() and not started.exception()
-        task.set_exception(WorkerDied() if began else WorkerLeft())
+        killed = "SIGKILL" in str(error)  # loky gives the exit code in its message alone
+        task.set_exception((WorkerKilled() if killed else WorkerDied()) if began else WorkerLeft())
     else:
         task.set_exception(error)
 
