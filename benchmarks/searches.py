@@ -134,6 +134,10 @@ def main():
                 compute = f"{share:.2f}" if point == "all" else point
                 figures = (interval(values - other) for other in (0, *rivals))
                 print(f"  {search:24}{compute:>6}", *figures, sep="  ")
+    for other in ("default, random", "default, TPE"):
+        runs = [future.result() for future in futures.values()]
+        leads = [run[other]["all"] - run["default"]["all"] for run in runs]
+        print(f"{other}, less the default, over all runs: {interval(leads)}")
 
 
 if __name__ == "__main__":
