@@ -4,6 +4,7 @@ python benchmarks/layer.py                  # forward and back, at the paper's s
 python benchmarks/layer.py --modes 5 14 --batch 1 100 --inference
 python benchmarks/layer.py --hom 0.85 --modes 9 --batch 16
 python benchmarks/layer.py --memory --modes 17
+python benchmarks/layer.py --alone --modes 20 22 24
 python benchmarks/layer.py --peer deepquantum --modes 5 9 --batch 16
 """
 
@@ -121,6 +122,13 @@ def extra_megabytes(make, modes, batch):
     return (1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1e6
 
 
+def alone(modes, batch):
+    """Past MerLin's 20 modes there is no peer."""
+    megabytes = extra_megabytes(ours, modes, batch)
+    taken = seconds(one_pass(ours(modes, 1), modes, batch, False), 0)
+    return f"{modes} modes, batch {batch}: {taken:.3f} s, {megabytes:.0f} MB"
+
+
 def in_new_process(function, *arguments):
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
@@ -134,8 +142,13 @@ def main():
     parser.add_argument("--peer", choices=PEERS, default="merlin")
     parser.add_argument("--inference", action="store_true")
     parser.add_argument("--memory", action="store_true")
+    parser.add_argument("--alone", action="store_true")
     options = parser.parse_args()
     os.environ.update(ENVIRONMENT)  # both sides get the workers' allocator settings
+    if options.alone:
+        for case in product(options.modes, options.batch):
+            print(in_new_process(alone, *case))
+        return
     if not options.memory:
         return in_new_process(compare, options)
     for modes, batch in product(options.modes, options.batch):
