@@ -1,9 +1,11 @@
 """What a Dask worker runs, and how a task travels there without its samples."""
 
+import ctypes
 import hashlib
 import io
 import os
 import pickle
+import platform
 import socket
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
@@ -18,6 +20,7 @@ from photonas.data.samples import Samples
 from photonas.errors import InputError
 from photonas.training import watchdog
 from photonas.workers.gpus import visible_gpus
+from photonas.workers.local import ENVIRONMENT
 
 
 @cache
@@ -60,7 +63,15 @@ def admit(wanted: Mapping[str, str], device: str, coordinator: tuple[str, int]) 
         visible_gpus()
     if process() != coordinator:
         watchdog.allow()
+        _keep_freed_memory()
     import photonas.training.loop  # noqa: F401
+
+
+def _keep_freed_memory() -> None:
+    """As a local worker does. Dask starts its own with the opposite setting."""
+    if platform.libc_ver()[0] == "glibc":
+        for number, name in (-1, "MALLOC_TRIM_THRESHOLD_"), (-3, "MALLOC_MMAP_THRESHOLD_"):
+            ctypes.CDLL(None).mallopt(number, int(ENVIRONMENT[name]))
 
 
 def pack(function: Callable[..., Any], *arguments: Any) -> tuple[bytes, list[Samples]]:
