@@ -46,7 +46,10 @@ def test_two_workers_get_the_data_once_and_give_the_local_run(local, shared, tmp
     def counting(data, workers, **options):
         assert not (tmp_path / ".work" / "samples").exists()
         sent[data[0].name, *workers] += 1
-        return scatter(data, workers, **options)
+        futures = scatter(data, workers, **options)
+        aligned = shared.submit(lambda s: s.X.flags.aligned, *futures, workers=workers)
+        assert aligned.result()  # or every batch would copy all the samples
+        return futures
 
     monkeypatch.setattr(shared, "scatter", counting)
     run = photonas.search("digits", out=tmp_path, scheduler=shared, **BUDGET, **SILENT)

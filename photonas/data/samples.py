@@ -31,6 +31,9 @@ class Samples:
     def rows(self) -> Selection:
         return Selection(self, np.arange(len(self.y), dtype=np.int32))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _received, (self.name, self.shape, *(getattr(self, array) for array in ARRAYS))
+
     def mapped(self, folder: Path) -> Samples:
         """The same samples in files. Workers map those, so memory holds one copy for all."""
         folder.mkdir(parents=True, exist_ok=True)
@@ -42,6 +45,11 @@ class Samples:
                 npy.write_array_header_1_0(file, npy.header_data_from_array_1_0(values))
                 file.write(values.reshape(-1).data)
         return _MappedSamples(self.name, self.shape, folder.resolve())
+
+
+def _received(name: str, shape: Shape, *arrays: NDArray) -> Samples:
+    """Dask leaves arrays unaligned in its message, and each `take` would then copy them whole."""
+    return Samples(name, shape, *(np.require(array, requirements="A") for array in arrays))
 
 
 class _MappedSamples(Samples):
