@@ -131,8 +131,8 @@ class Copy:
 def _append(engine: sql.Engine, study_id: int, trials: Sequence[FrozenTrial]) -> int:
     """Add the next trials that the database lacks, and return how many it then has.
 
-    `Study.add_trial` takes 70 statements for one trial. This takes a few for hundreds, in Optuna's
-    own tables. It counts first, since a commit that seemed to fail may have gone through.
+    `Study.add_trial` takes two statements for each gene. This takes a few for hundreds of trials,
+    in Optuna's own tables. It counts first, since a commit that seemed to fail may have held.
     """
     with Session(engine) as session, session.begin():
         models.StudyModel.find_or_raise_by_id(study_id, session, for_update=True)

@@ -52,7 +52,7 @@ def repeatable() -> Iterator[None]:
 def _on(device: str, spare_core: bool = False) -> Iterator[Callable[..., AnyStack]]:
     """What makes a stack for that device."""
     if device == "cpu":
-        # Each thread has its own rounding mode.
+        # Each thread has its own setting for denormals.
         with ThreadPoolExecutor(1, "helper", torch.set_flush_denormal, (True,)) as helper:
             yield partial(Stack, helper=helper if spare_core else None)
         return
