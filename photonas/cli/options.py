@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -52,7 +51,12 @@ TRAINING = [
 
 
 def with_options(options: list[Callable[..., Any]]) -> Callable[..., Any]:
-    return lambda command: reduce(lambda function, add: add(function), reversed(options), command)
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
 
 
 def summarise(run: Run) -> None:

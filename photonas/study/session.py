@@ -88,13 +88,15 @@ def _finished(folder: RunFolder, plan: Plan, trials: int, searching: bool) -> bo
             f"{folder.path} has {trials // plan.population} generations already. "
             f"--generations can extend it, but not cut it to {plan.generations}."
         )
+    if trials < wanted:
+        return False
     try:
         files.read_json(folder.result)
         files.read_arrays(folder.model)
         files.read_arrays(folder.preprocessor)
     except InputError:  # what is missing or damaged is made again
         return False
-    return trials == wanted
+    return True
 
 
 def _winner(

@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from photonas import files
 from photonas.errors import InputError, unknown
+from photonas.workers.interface import DeviceName
 
 
 def _not_boolean(value: Any) -> Any:
@@ -58,7 +59,7 @@ class Settings(BaseModel):
     simulator: Literal["native", "merlin"] = "native"
     circuit: Any = None
     workers: Whole | None = Field(None, ge=0, le=1024)
-    device: Literal["cpu", "cuda"] = "cpu"
+    device: DeviceName = "cpu"
     scheduler: Any = None
     timeout: Annotated[float, Field(ge=1, le=1e7)] | None = None
     storage: str | None = Field(None, repr=False)

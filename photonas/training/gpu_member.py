@@ -73,9 +73,9 @@ def adam_factors(rates: NDArray, first_step: int) -> Tensor:
     """From (steps, candidates, 2) rates, all that changes between steps: (steps, candidates, 3)."""
     count = np.arange(first_step + 1, first_step + 1 + len(rates))[:, None]
     lr, beta1 = rates[..., 0], rates[..., 1]
-    correction = np.sqrt(1 - BETA2**count) + 0 * lr
+    correction = np.sqrt(1 - BETA2**count)
     factors = 1 - beta1, -lr * correction / (1 - beta1**count), EPSILON * correction
-    return torch.from_numpy(np.stack(factors, -1)).float()
+    return torch.from_numpy(np.stack(np.broadcast_arrays(*factors), -1)).float()
 
 
 class _Dropout(nn.Module):

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args
 
 from photonas.errors import PhotonasError
 
 if TYPE_CHECKING:
     from photonas.data.samples import Samples
 
-DEVICES = ("cpu", "cuda")
+DeviceName = Literal["cpu", "cuda"]
+DEVICES = get_args(DeviceName)
 
 
 class WorkerDied(Exception):
