@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import photonas
-from photonas.analysis.estimate import estimate_run
+from photonas.devices.estimate import estimate_run
 
 QUIET = {"report": False, "progress": False}
 PAPER_GENOME = Path(__file__).parents[1] / "examples" / "genomes" / "paper-digits.json"

@@ -17,14 +17,14 @@ import numpy as np
 
 from photonas import PhaseEncoder
 from photonas.data.samples import Samples
-from photonas.model.blueprint import Blueprint, Shape
-from photonas.model.genes import Genes
+from photonas.engines.fused import conv_kernels, dense_kernels, step_kernels
+from photonas.execution.local import ENVIRONMENT
+from photonas.families import loop
+from photonas.families.genes import Genes
+from photonas.families.job import Job, Outcome
+from photonas.networks.blueprint import Blueprint, Shape
 from photonas.optics import kernels as circuit_kernels
 from photonas.simd.vector import LANES, fma, vectors
-from photonas.training import loop
-from photonas.training.fused import conv_kernels, dense_kernels, step_kernels
-from photonas.training.job import Job, Outcome
-from photonas.workers.local import ENVIRONMENT
 
 GENOMES = Path(__file__).parents[1] / "examples" / "genomes"
 KERNELS = {

@@ -21,7 +21,7 @@ import psutil
 import torch
 
 import photonas
-from photonas.workers.local import ENVIRONMENT
+from photonas.execution.local import ENVIRONMENT
 
 OUTPUTS = 16
 

@@ -13,8 +13,8 @@ import optuna
 from scipy.stats import spearmanr
 
 import photonas
-from photonas.study.experiment import Experiment, ProxyTrainer
-from photonas.study.settings import Settings
+from photonas.searching.experiment import Experiment, ProxyTrainer
+from photonas.settings import Settings
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))

@@ -24,9 +24,9 @@ from helpers import assert_same_run
 from processes import DaskCluster, Postgres, start_search, workers_of
 
 import photonas
-from photonas.study.coordinator import Coordinator
-from photonas.training import tasks
-from photonas.training.job import Outcome
+from photonas.execution import calls as tasks
+from photonas.families.job import Outcome
+from photonas.searching.coordinator import Coordinator
 
 PAPER = {"preset": "paper", "final_epochs": 1, "report": False, "progress": False}
 
@@ -70,7 +70,7 @@ def asleep(seconds):
     """Every candidate sleeps, in place of its training. The winner's full training is real."""
 
     def train(jobs, starts, *rest):
-        from photonas.training import loop
+        from photonas.families import loop
 
         if jobs[0].keep:
             return loop.train(jobs, starts, *rest)
@@ -85,7 +85,7 @@ def sleepers(folder, options):
     """The share of their time that 32 workers spend on candidates."""
     with ExitStack() as stack:
         client = stack.enter_context(cluster_of(32, "--no-nanny", "--memory-limit=0"))
-        client.run(exec, "import photonas.training.loop")
+        client.run(exec, "import photonas.families.loop")
         url = stack.enter_context(closing(Postgres("on"))).url() if options.postgres else None
         study = {"scheduler": client, "storage": url, "population": 500, "generations": 4}
         for seconds in options.seconds:

@@ -21,13 +21,13 @@ from sklearn.datasets import make_classification
 from sklearn.model_selection import train_test_split
 
 import photonas
+from photonas.progress import Progress
 from photonas.registry import Registry
-from photonas.study.coordinator import winners
-from photonas.study.experiment import Experiment
-from photonas.study.progress import Progress
-from photonas.study.search import find_winner
-from photonas.study.settings import Settings
-from photonas.study.storage import Recorder
+from photonas.runs.journal import Recorder
+from photonas.searching.coordinator import winners
+from photonas.searching.experiment import Experiment
+from photonas.searching.search import find_winner
+from photonas.settings import Settings
 
 SEEDS = {"digits": range(5), "fashion": range(5), "magic": range(5), "clusters": range(10)}
 SHARES = {"1/3": 1 / 3, "1": 1}

@@ -7,7 +7,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from photonas.analysis import analyze as analyze
     from photonas.api import objective as objective
     from photonas.api import search as search
     from photonas.api import train as train
@@ -21,18 +20,19 @@ if TYPE_CHECKING:
     from photonas.errors import InputError as InputError
     from photonas.errors import PhotonasError as PhotonasError
     from photonas.estimator import PhotoNASClassifier as PhotoNASClassifier
+    from photonas.evaluation import analyze as analyze
     from photonas.evolution.sampler import GroupedGASampler as GroupedGASampler
     from photonas.hookspecs import hookimpl as hookimpl
-    from photonas.model.encoder import PhaseEncoder as PhaseEncoder
+    from photonas.networks.encoder import PhaseEncoder as PhaseEncoder
     from photonas.optics.circuit import Noise as Noise
     from photonas.optics.layer import PhotonicLayer as PhotonicLayer
     from photonas.report import write_report as write_report
+    from photonas.runs.run import Run as Run
+    from photonas.runs.run import load as load
     from photonas.space import PAPER_SPACE as PAPER_SPACE
     from photonas.space import Gene as Gene
     from photonas.space import Genome as Genome
     from photonas.space import SearchSpace as SearchSpace
-    from photonas.study.run import Run as Run
-    from photonas.study.run import load as load
 
 _HOMES = {
     "CircuitDescription": "contracts",
@@ -44,19 +44,19 @@ _HOMES = {
     "InputError": "errors",
     "Noise": "optics.circuit",
     "PAPER_SPACE": "space",
-    "PhaseEncoder": "model.encoder",
+    "PhaseEncoder": "networks.encoder",
     "PhotoNASClassifier": "estimator",
     "PhotonasError": "errors",
     "PhotonicLayer": "optics.layer",
     "ProcessorPredictor": "devices.processor",
     "Rows": "contracts",
-    "Run": "study.run",
+    "Run": "runs.run",
     "Score": "contracts",
     "SearchSpace": "space",
     "Trainer": "contracts",
-    "analyze": "analysis",
+    "analyze": "evaluation",
     "hookimpl": "hookspecs",
-    "load": "study.run",
+    "load": "runs.run",
     "objective": "api",
     "search": "api",
     "train": "api",

@@ -9,15 +9,15 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from photonas.execution import open_workers
+from photonas.settings import Settings, read_genome
 from photonas.space import Genome
-from photonas.study.settings import Settings, read_genome
-from photonas.workers import open_workers
 
 if TYPE_CHECKING:
     import optuna
 
     from photonas.data.sources import Source
-    from photonas.study.run import Run
+    from photonas.runs.run import Run
 
 
 def search(data: Source | None = None, **options: Any) -> Run:
@@ -39,8 +39,8 @@ def train(data: Source | None = None, *, genome: Genome | str | os.PathLike, **o
 def _run(settings: Settings, genome: Genome | None) -> Run:
     where = settings.workers, settings.device, settings.scheduler
     with open_workers(*where, single=genome is not None, announce=settings.progress) as workers:
-        from photonas.study.run import Run
-        from photonas.study.session import execute
+        from photonas.runs.run import Run
+        from photonas.searching.session import execute
 
         run = Run(execute(settings, genome, workers), settings.plugins, settings.circuit)
     if settings.report:
@@ -55,6 +55,6 @@ def objective(data: Source, **options: Any) -> Callable[[optuna.Trial], float]:
 
     It suggests the genes of `space`, by default `PAPER_SPACE`, and trains in the calling process.
     """
-    from photonas.study.objective import Objective
+    from photonas.searching.objective import Objective
 
     return Objective(Settings.parse({"data": data, "preset": "paper", **options}))

@@ -15,13 +15,13 @@ from optuna.storages import JournalStorage
 from optuna.study._frozen import FrozenStudy
 from optuna.trial import FrozenTrial
 
-from photonas.analysis.importance import gene_importance
-from photonas.analysis.store import reload
 from photonas.errors import InputError
+from photonas.evaluation.importance import gene_importance
+from photonas.evaluation.store import reload
 from photonas.report.history import generations
-from photonas.study.coordinator import metrics
-from photonas.study.run import Run
-from photonas.study.storage import open_journal
+from photonas.runs.journal import open_journal
+from photonas.runs.run import Run
+from photonas.searching.coordinator import metrics
 
 HOSTS = ("127.0.0.1", "localhost")
 

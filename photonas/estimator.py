@@ -28,10 +28,10 @@ from photonas.contracts import Dataset
 from photonas.data import limits
 from photonas.errors import InputError
 from photonas.registry import plugin_name
+from photonas.runs.journal import open_study
+from photonas.runs.run import Run
+from photonas.searching.coordinator import metrics
 from photonas.space import Genome, SearchSpace
-from photonas.study.coordinator import metrics
-from photonas.study.run import Run
-from photonas.study.storage import open_study
 
 if TYPE_CHECKING:
     from torch import nn

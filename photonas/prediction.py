@@ -24,7 +24,7 @@ from photonas.data.tables import Table, as_table
 from photonas.errors import InputError
 
 if TYPE_CHECKING:
-    from photonas.study.run import Run
+    from photonas.runs.run import Run
 
 PIECE_NUMBERS = 2**21
 

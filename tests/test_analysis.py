@@ -10,15 +10,15 @@ from scipy import stats
 from sklearn.datasets import make_circles
 
 import photonas
-from photonas.analysis import analyze, controls, store, svm
-from photonas.analysis.bench import Bench
 from photonas.cli import main
 from photonas.data.samples import Samples
-from photonas.model.blueprint import Blueprint, Shape
-from photonas.model.genes import Genes
-from photonas.model.network import build, count_parameters
-from photonas.study.service import Service
-from photonas.study.storage import open_journal
+from photonas.evaluation import analyze, controls, store, svm
+from photonas.evaluation.bench import Bench
+from photonas.execution.scheduler import Service
+from photonas.families.genes import Genes
+from photonas.networks.blueprint import Blueprint, Shape
+from photonas.networks.network import build, count_parameters
+from photonas.runs.journal import open_journal
 
 
 @pytest.fixture

@@ -7,17 +7,17 @@ from scipy import stats
 from scipy.spatial import distance
 from scipy.special import expit
 
-from photonas.analysis.baseline import conclude
-from photonas.analysis.importance import gene_importance
-from photonas.analysis.proxy import smallest_budget
-from photonas.analysis.statistics import (
+from photonas.evaluation.baseline import conclude
+from photonas.evaluation.importance import gene_importance
+from photonas.evaluation.proxy import smallest_budget
+from photonas.evaluation.statistics import (
     class_cosines,
     correlations,
     linear_cka,
     paired_difference,
     row_cosines,
 )
-from photonas.study.final import wilson_interval
+from photonas.searching.final import wilson_interval
 
 
 def disagreeing(wins, losses, rows=360):

@@ -13,7 +13,7 @@ from helpers import QUIET, TINY, assert_same_run, refused
 from processes import DaskCluster, free_port, wait_for, written_trials
 
 import photonas
-from photonas.workers import cluster as cluster_module
+from photonas.execution import cluster as cluster_module
 
 BUDGET = {"preset": "paper", "population": 8, "generations": 12, "final_epochs": 3}
 SILENT = {"report": False, "progress": False}
@@ -98,7 +98,7 @@ def test_a_candidate_that_hangs_its_worker_fails_alone(shared, tmp_path, monkeyp
         def photonas_encoders(self):
             return {"hangs": lambda *_: time.sleep(1e6)}
 
-    monkeypatch.setattr("photonas.study.service.DEATHS", 2)
+    monkeypatch.setattr("photonas.execution.scheduler.DEATHS", 2)
     names = ["tanh", "hangs"]
     options = TINY | SILENT | {"population": 2, "generations": 1, "plugins": [Plugin()]}
     options |= {"preset": "paper", "space": {"phase_activation": names}, "timeout": 3}

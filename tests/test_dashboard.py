@@ -12,8 +12,8 @@ from helpers import refused
 from report_runs import CLASSES, FILE, OPTIONS, analysed, copy
 
 import photonas
-from photonas.analysis.importance import gene_importance
 from photonas.dashboard import open_server
+from photonas.evaluation.importance import gene_importance
 from photonas.report import write_report
 
 CHROMIUM_FLAGS = [
@@ -128,7 +128,7 @@ def test_it_follows_a_search_and_keeps_notes(folder, port, tmp_path_factory):
 
 
 def test_it_shows_the_reports_importances(folder, port, monkeypatch):
-    monkeypatch.setattr("photonas.analysis.importance.SPARE_CANDIDATES", 1)
+    monkeypatch.setattr("photonas.evaluation.importance.SPARE_CANDIDATES", 1)
     run = photonas.load(folder)
     for trial in run.study.trials * 2:  # the same genomes again, with a little noise
         trial.user_attrs.pop("repeat_of", None)

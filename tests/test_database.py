@@ -15,7 +15,7 @@ from helpers import QUIET, TINY, assert_same_run, flags, refused
 from processes import PG_CTL, Postgres, free_port, start_search, wait_for, written_trials
 
 import photonas
-from photonas.study import database
+from photonas.runs import database
 
 pytestmark = pytest.mark.skipif(not PG_CTL, reason="PostgreSQL is not installed")
 NUMBERS = itertools.count()

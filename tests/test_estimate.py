@@ -12,8 +12,8 @@ from helpers import DIGITS_GENOME, QUIET, refused
 from scipy.stats import unitary_group
 
 import photonas
-from photonas.analysis.estimate import estimate_run
 from photonas.cli import main
+from photonas.devices.estimate import estimate_run
 from photonas_builtin.profiles import BUILT_IN, from_figures, read_json, read_toml
 
 OWN = {

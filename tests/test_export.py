@@ -22,7 +22,7 @@ import photonas
 from photonas.cli import main
 from photonas.devices.processor import ProcessorPredictor
 from photonas.export import export
-from photonas.model.genes import Genes
+from photonas.families.genes import Genes
 
 DIGITS, WINE = load_digits(), load_wine()
 SMALL = DIGITS_GENOME | {"modes": 4, "photons": 2}

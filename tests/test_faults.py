@@ -16,9 +16,9 @@ from optuna.trial import TrialState
 from processes import alive, start_search, wait_for, workers_of, written_trials
 
 import photonas
-from photonas.study import service
-from photonas.training import loop
-from photonas.workers import local
+from photonas.execution import local
+from photonas.execution import scheduler as service
+from photonas.families import loop
 
 BUDGET = {"preset": "paper", "population": 8, "generations": 8, "final_epochs": 250}
 

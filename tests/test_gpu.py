@@ -16,15 +16,15 @@ from trainings import Sine, assert_identical, blueprint, job, train
 
 import photonas
 from photonas import Noise, PhotonicLayer
-from photonas.model.blueprint import Shape
-from photonas.training import loop
-from photonas.workers import gpus, local
+from photonas.execution import gpus, local
+from photonas.families import loop
+from photonas.networks.blueprint import Shape
 
 pytest.importorskip("triton")
 from recorded_graph import RecordedGraph
 
+from photonas.engines.cuda import stack as gpu_stack
 from photonas.optics import gpu_call
-from photonas.training import gpu_stack
 
 REAL = torch.cuda.is_available()
 DEVICE = torch.device("cuda" if REAL else "cpu")
@@ -163,7 +163,7 @@ def test_each_worker_gets_its_own_gpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,3")
     monkeypatch.setattr(local, "_begin", lambda *_: None)
-    with photonas.workers.open_workers(device="cuda") as workers:
+    with photonas.execution.open_workers(device="cuda") as workers:
         tasks = [workers.submit(os.getenv, "CUDA_VISIBLE_DEVICES") for _ in range(workers.size)]
         assert [task.result() for task in tasks] == gpus.visible_gpus() == ["5", "3"]
 

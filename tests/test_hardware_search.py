@@ -9,7 +9,7 @@ from sklearn.datasets import load_iris
 
 import photonas
 from photonas import CircuitDescription, Estimate, InputError
-from photonas.study.hardware import Device
+from photonas.devices.qpu import Device
 
 SMALL = TINY | QUIET | {"qpu": "ascella", "population": 8, "proxy_rows": 300}
 

@@ -13,11 +13,11 @@ from helpers import DIGITS_GENOME, QUIET, TINY, refused
 from report_runs import CLASSES, FILE, HERE, analysed, copy
 
 import photonas
-from photonas.analysis import analyze
 from photonas.cli import main
+from photonas.evaluation import analyze
 from photonas.optics.circuit import Circuit
 from photonas.report import chart, diagrams, run_charts, write_report
-from photonas.study.coordinator import front
+from photonas.searching.coordinator import front
 
 
 @pytest.fixture(scope="module")

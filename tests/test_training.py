@@ -23,12 +23,13 @@ from trainings import (
 )
 
 from photonas import PAPER_SPACE, Noise
-from photonas.model.blueprint import Shape
-from photonas.model.network import count_parameters
-from photonas.training import batches, loop, schedules
-from photonas.training.fused import conv
-from photonas.training.job import Outcome
-from photonas.training.stack import Stack, layout, stackable
+from photonas.engines import batches, schedules
+from photonas.engines.fused import conv
+from photonas.engines.fused.stack import Stack, layout, stackable
+from photonas.families import loop
+from photonas.families.job import Outcome
+from photonas.networks.blueprint import Shape
+from photonas.networks.network import count_parameters
 
 
 def test_parameter_counts_of_the_papers_genomes():

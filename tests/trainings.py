@@ -10,10 +10,10 @@ from torch import nn
 
 from photonas import PAPER_SPACE, Noise, PhaseEncoder
 from photonas.data.samples import Samples
-from photonas.model.blueprint import Blueprint, Shape
-from photonas.model.genes import Genes
-from photonas.training import loop
-from photonas.training.job import Job, Outcome
+from photonas.families import loop
+from photonas.families.genes import Genes
+from photonas.families.job import Job, Outcome
+from photonas.networks.blueprint import Blueprint, Shape
 
 DIGITS, TABLE = Shape((8, 8, 1), 8, 10), Shape((21,), 8, 3)
 

@@ -3,8 +3,8 @@ from typing import Any
 
 import click
 
-from photonas.analysis import SEEDS, analyze
 from photonas.cli.options import WORKERS, with_options
+from photonas.evaluation import SEEDS, analyze
 
 
 @click.command("analyze")

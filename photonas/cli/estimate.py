@@ -45,7 +45,7 @@ def command(
     as_json: bool,
 ) -> None:
     """Say whether a circuit fits a device, and what a sample takes and costs there."""
-    from photonas.analysis.estimate import estimate_inputs, estimate_run
+    from photonas.devices.estimate import estimate_inputs, estimate_run
 
     if inputs and not run:
         figures = estimate_inputs(inputs, qpu, photons=photons, shots=shots)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from photonas.study.run import Run
+    from photonas.runs.run import Run
 
 WORKERS = [
     click.option("--device", metavar="cpu|cuda", help="What candidates train on. Default: cpu."),

@@ -17,7 +17,7 @@ from photonas.data.intake import Intake
 from photonas.data.samples import Samples
 from photonas.data.tables import as_table
 from photonas.errors import InputError
-from photonas.model.blueprint import Shape
+from photonas.networks.blueprint import Shape
 
 ARRAYS = ("shift", "scale", "projection", "offset")
 CHUNK_NUMBERS = 2**20

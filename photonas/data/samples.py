@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from photonas.model.blueprint import Shape
+from photonas.networks.blueprint import Shape
 
 ARRAYS = ("X", "components", "y")
 

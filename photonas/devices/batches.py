@@ -15,7 +15,7 @@ from photonas.errors import InputError
 from photonas.prediction import pieces, write_predictions
 
 if TYPE_CHECKING:
-    from photonas.study.run import Run
+    from photonas.runs.run import Run
 
 
 def write_on_processor(

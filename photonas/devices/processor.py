@@ -16,15 +16,15 @@ import perceval as pcvl
 import torch
 from numpy.typing import NDArray
 
-from photonas.analysis.estimate import device_of, trained_circuit
 from photonas.devices.circuits import input_state, to_perceval, trained_phases
+from photonas.devices.estimate import device_of, trained_circuit
 from photonas.devices.jobs import Counts, Jobs, connect
 from photonas.errors import InputError, PhotonasError
 from photonas.optics.circuit import Noise
 from photonas.optics.layer import PhotonicLayer
 
 if TYPE_CHECKING:
-    from photonas.study.run import Run
+    from photonas.runs.run import Run
 
 HEADROOM = 2
 """A job may take this many times the shots that it is expected to need."""

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from photonas import files
-from photonas.analysis.estimate import trained_circuit
+from photonas.devices.estimate import trained_circuit
 from photonas.errors import InputError, unknown
 
 if TYPE_CHECKING:
-    from photonas.study.run import Run
+    from photonas.runs.run import Run
 
 FORMATS = {"merlin": "to_merlin", "perceval": "to_perceval"}
 RECEIPT = ".photonas-export.json"

@@ -16,9 +16,9 @@ from torch import Tensor, nn
 from photonas.data.cells import MISSING
 from photonas.devices.circuits import input_state
 from photonas.errors import InputError
-from photonas.model.encoder import PhaseEncoder
+from photonas.networks.encoder import PhaseEncoder
 from photonas.optics.reference import Reuploading
-from photonas.study.run import Run
+from photonas.runs.run import Run
 
 SQUASHES = {
     "sigmoid": "torch.pi * torch.sigmoid(u)",

@@ -8,7 +8,7 @@ from perceval.rendering.pdisplay import pdisplay_circuit
 from perceval.serialization import serialize
 
 from photonas.devices.circuits import input_state, to_perceval, trained_phases
-from photonas.study.run import Run
+from photonas.runs.run import Run
 
 
 def contents(run: Run) -> dict[str, bytes]:

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from photonas import files
-from photonas.analysis.store import reload
-from photonas.study.run import Run
+from photonas.evaluation.store import reload
+from photonas.runs.run import Run
 
 
 def write_report(run: Run | str | os.PathLike, *, classical: bool = False) -> Path:

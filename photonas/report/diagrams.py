@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
-from photonas.model.blueprint import Shape
-from photonas.model.genes import Genes
+from photonas.families.genes import Genes
+from photonas.networks.blueprint import Shape
 from photonas.optics.circuit import Circuit
 from photonas.report.chart import Chart, short
 from photonas.report.text import TEMPLATES, count

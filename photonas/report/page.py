@@ -12,17 +12,17 @@ from optuna.trial import FrozenTrial
 from pydantic import BaseModel, ValidationError
 
 from photonas import files
-from photonas.analysis import NAMES, store
-from photonas.analysis.estimate import estimate_run
-from photonas.analysis.importance import gene_importance
+from photonas.devices.estimate import estimate_run
 from photonas.errors import InputError
-from photonas.model.genes import Genes
+from photonas.evaluation import NAMES, store
+from photonas.evaluation.importance import gene_importance
+from photonas.families.genes import Genes
 from photonas.report import analysis_charts, diagrams, history, repeat, run_charts
 from photonas.report.chart import Chart, styled, to_csv
 from photonas.report.text import TEMPLATES
+from photonas.runs.run import Run
+from photonas.searching.coordinator import front, winners
 from photonas.space import Genome
-from photonas.study.coordinator import front, winners
-from photonas.study.run import Run
 
 PAPER_QPU = "ascella-paper"
 ANALYSIS_CHARTS = {

@@ -5,8 +5,8 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from photonas.study.plan import BUDGETS
-from photonas.study.run import Run
+from photonas.runs.run import Run
+from photonas.searching.plan import BUDGETS
 
 CONFIG = "repeat.toml"
 

@@ -8,11 +8,11 @@ from matplotlib.colors import LinearSegmentedColormap
 from numpy.typing import NDArray
 from optuna.trial import FrozenTrial
 
-from photonas.analysis.importance import Effect
+from photonas.evaluation.importance import Effect
+from photonas.families.job import Outcome
 from photonas.report import chart
 from photonas.report.chart import GREY, INK, LILAC, ORANGE, VIOLET, Chart
 from photonas.report.history import TOP, Generation
-from photonas.training.job import Outcome
 
 SHADES = LinearSegmentedColormap.from_list("shades", ["#ffffff", LILAC, "#4a2fc4"])
 NAMED_CLASSES, NUMBERED_CLASSES = 30, 14

@@ -1,0 +1,117 @@
+"""A sample's time and price on a device."""
+
+from __future__ import annotations
+
+import math
+import time
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from photonas.contracts import DEFAULT_QPU, DEFAULT_SHOTS, CircuitDescription, TimingBackend
+from photonas.errors import InputError
+from photonas.registry import Registry
+
+if TYPE_CHECKING:
+    from photonas.runs.run import Run
+
+DRAWS = 100_000
+TIMED_SAMPLES = 100
+
+
+def estimate_run(
+    run: Run, qpu: str | None = None, *, classical: bool = True, shots: int | None = None
+) -> dict[str, Any]:
+    """For a run's trained circuit, on `qpu` or else the run's own device or else Ascella.
+
+    `classical` also times the rest of the model on this machine, which imports torch.
+    """
+    circuit = trained_circuit(run)
+    circuit = replace(circuit, shots=shots or circuit.shots)
+    note = "The survival is the trained circuit's own, on validation rows (a harmonic mean)."
+    figures = _estimate(circuit, *device_of(run, qpu), note)
+    if classical:
+        mean, interval = _time_classical_part(run)
+        figures |= {
+            "classical_ms": mean,
+            "classical_ci95_ms": interval,
+            "total_ms": figures["quantum_ms"] + mean,
+            "total_ci95_ms": math.hypot(figures["quantum_ci95_ms"], interval),
+        }
+        figures["assumptions"].append(
+            "The classical part was timed on this machine: one sample at a time, on one thread."
+        )
+    return figures
+
+
+def estimate_inputs(
+    inputs: int, qpu: str | None = None, *, photons: int | None = None, shots: int | None = None
+) -> dict[str, Any]:
+    """For an untrained circuit, with the paper's shape: one more mode, every other one filled."""
+    modes, name = inputs + 1, qpu or DEFAULT_QPU
+    photons = photons or (modes + 1) // 2
+    if photons > modes:
+        raise InputError(f"{photons} photons do not fit the {modes} modes of {inputs} inputs.")
+    # Averaged over Haar-random unitaries, every way to place the bosons is equally likely.
+    survival = math.comb(modes, photons) / math.comb(modes + photons - 1, photons)
+    circuit = CircuitDescription(inputs, modes, photons, shots or DEFAULT_SHOTS, survival)
+    note = "With no trained circuit, the survival is the mean over random unitaries."
+    return _estimate(circuit, name, Registry().get("qpu", name), note)
+
+
+def trained_circuit(run: Run) -> CircuitDescription:
+    result = run.finished()
+    if run.plan.own_circuit:
+        raise InputError(
+            f"The circuit of {run.path} is your own. photonas does not know its layout, so it "
+            "cannot estimate its time, export it or send it to a processor."
+        )
+    figures = {name: result[name] for name in ("inputs", "modes", "photons", "survival")}
+    return CircuitDescription(**figures, shots=result["shots"] or DEFAULT_SHOTS)
+
+
+def device_of(run: Run, qpu: str | None = None) -> tuple[str, TimingBackend]:
+    """The run keeps its own copy of a profile that was a file."""
+    if run.settings.qpu and not qpu:
+        return run.settings.qpu, run.recipe.device.backend
+    return qpu or DEFAULT_QPU, run.recipe.registry.get("qpu", qpu or DEFAULT_QPU)
+
+
+def _estimate(
+    circuit: CircuitDescription, name: str, backend: TimingBackend, survival_note: str
+) -> dict[str, Any]:
+    estimate = backend.estimate(circuit)
+    spreads = [ms * estimate.spread.get(term, 0) for term, ms in estimate.terms.items()]
+    draws = np.random.default_rng(0).normal(0, spreads, (DRAWS, len(spreads))).sum(1)
+    counted = backend.estimate(replace(circuit, survival=1.0)).terms != estimate.terms
+    return {
+        "qpu": name,
+        "fits": bool(estimate.fits),
+        **vars(circuit),
+        **{term: float(ms) for term, ms in estimate.terms.items()},
+        "quantum_ms": float(estimate.quantum_ms),
+        "quantum_ci95_ms": float(1.96 * draws.std()),
+        "cost_eur": None if estimate.cost_eur is None else float(estimate.cost_eur),
+        "assumptions": [*estimate.assumptions, *([survival_note] if counted else [])],
+    }
+
+
+def _time_classical_part(run: Run) -> tuple[float, float]:
+    """From a raw sample to its phases, and from the circuit's output to probabilities."""
+    import torch
+
+    from photonas.families.loop import repeatable
+
+    model, times = run.predictor.module(), []
+    with repeatable(), torch.no_grad():
+        raw = model.shift.expand(1, *model.sample)
+        output = torch.zeros(1, run.blueprint.genes.circuit.outputs)
+        del model.network.circuit
+        model.network.circuit = lambda phases: output
+        for _ in range(10 + TIMED_SAMPLES):
+            started = time.thread_time()  # the wall clock would count other programs' turns
+            model(raw).softmax(1)
+            times.append(1000 * (time.thread_time() - started))
+    warm = times[-TIMED_SAMPLES:]
+    return float(np.mean(warm)), float(1.96 * np.std(warm))

@@ -1,0 +1,127 @@
+"""What a run will do: its preset's space and budgets for the data, with the user's changes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from photonas.errors import InputError, unknown
+from photonas.families.genes import GROUPS_BEYOND_THE_PAPER, Genes
+from photonas.settings import Settings, from_toml, read_genome
+from photonas.space import PAPER_SPACE, Gene, SearchSpace
+
+BUDGETS = (
+    "population",
+    "generations",
+    "proxy",
+    "proxy_rows",
+    "proxy_epochs",
+    "finalists",
+    "final_epochs",
+)
+FOLDS = 5
+"""Finalists are judged on `finalist_folds` of this many parts of the training rows."""
+GROUPS = {name: gene.group for name, gene in PAPER_SPACE.items()} | {
+    name: group for group, names in GROUPS_BEYOND_THE_PAPER.items() for name in names
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The budgets are named as their options.
+
+    Attributes:
+        fixed: The values of the genes that a genome leaves out.
+        components: The paper's d: the principal components, and by default the phases.
+        initial: Genomes for the first slots. They are finalists too, if there are any.
+        finalist_epochs: The lengths that finalists are trained for, rising.
+        choose_epochs: The winner's best length replaces `final_epochs`.
+    """
+
+    space: SearchSpace
+    fixed: dict[str, Any]
+    components: int
+    population: int
+    generations: int
+    proxy: str
+    proxy_rows: int
+    proxy_epochs: int
+    validation_rows: int
+    finalists: int
+    final_epochs: int
+    initial: list[dict[str, Any]] = field(default_factory=list)
+    finalist_rows: int = 20_000
+    finalist_folds: int = 1
+    finalist_epochs: list[int] = field(default_factory=lambda: [20])
+    choose_epochs: bool = False
+    own_circuit: bool = False
+
+    def genes(self, genome: Mapping[str, Any]) -> Genes:
+        inputs = {} if genome.get("modes") else {"inputs": self.components}
+        return Genes.parse(inputs | self.fixed | dict(genome))
+
+    def changed_by(self, settings: Settings) -> Plan:
+        budgets = {
+            name: getattr(settings, name) for name in BUDGETS if getattr(settings, name) is not None
+        }
+        plan = replace(self, **budgets, space=changed_space(self.space, settings.space))
+        if settings.finalists is None:  # a small search should be a quick one
+            plan = replace(plan, finalists=min(plan.finalists, plan.population // 4))
+        if settings.final_epochs:
+            longest = min(settings.final_epochs, max(plan.finalist_epochs))
+            plan = replace(plan, finalist_epochs=[longest], choose_epochs=False)
+        own = [
+            {n: v for n, v in genome.items() if n in plan.space and v in plan.space[n].options}
+            for genome in self.initial
+        ]
+        given = [read_genome(genome)[0] for genome in settings.initial or ()]
+        return replace(plan, initial=given or own[: plan.population // 2])
+
+    def pinned(self, genes: Mapping[str, Any], **changes: Any) -> Plan:
+        """The plan in which these genes have these values only."""
+        space = changed_space(self.space, {name: [value] for name, value in genes.items()})
+        initial = [{**genome, **genes} for genome in self.initial]
+        return replace(self, space=space, initial=initial, **changes)
+
+    def only(self, genome: Mapping[str, Any]) -> Plan:
+        """The plan that trains this genome. A user's own circuit keeps its size."""
+        sizes = ("inputs", "modes", "photons") if self.own_circuit else ()
+        genome = {**genome, **{name: self.first_genome[name] for name in sizes}}
+        self.genes(genome)
+        return replace(self, space=SearchSpace([]), initial=[]).pinned(genome)
+
+    @property
+    def first_genome(self) -> dict[str, Any]:
+        return {name: gene.options[0] for name, gene in self.space.items()}
+
+    def to_json(self) -> dict[str, Any]:
+        space = {
+            name: {"group": gene.group, "options": list(gene.options)}
+            for name, gene in self.space.items()
+        }
+        return vars(self) | {"space": space}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Plan:
+        space = SearchSpace(Gene(name, **gene) for name, gene in stored["space"].items())
+        return replace(cls(**stored), space=space)
+
+
+def changed_space(space: SearchSpace, changes: object) -> SearchSpace:
+    """A whole space replaces the old one. A mapping gives some genes, old or new, their options."""
+    if changes is None:
+        return space
+    if isinstance(changes, SearchSpace):
+        return changes
+    if not isinstance(changes, Mapping):
+        raise InputError(
+            "Option 'space' is a SearchSpace, or a mapping from genes to their options."
+        )
+    genes = []
+    for name, options in changes.items():
+        if name not in GROUPS:
+            raise unknown("gene", name, GROUPS)
+        gene = Gene(name, GROUPS[name], [options] if isinstance(options, Mapping) else options)
+        genes.append(replace(gene, options=[from_toml(option) for option in gene.options]))
+    return space.with_genes(*genes)

@@ -1,0 +1,125 @@
+"""The options of a run, from keywords, the command line or a TOML file."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from photonas import files
+from photonas.errors import InputError, unknown
+from photonas.execution.interface import DeviceName
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("it must be a number")
+    return value
+
+
+Whole = Annotated[int, BeforeValidator(_not_boolean)]
+Limit = Annotated[float, Field(gt=0)]
+
+
+class Settings(BaseModel):
+    """An option that is None is left to the preset. docs/search.md describes them all."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+    data: Any
+    target: str | None = None
+    test: Any = None
+    test_fraction: float = Field(0.2, ge=0, lt=1)
+    data_dir: Path | None = None
+    out: Path | None = None
+
+    preset: Literal["default", "paper"] = "default"
+    seed: Whole = Field(0, ge=0, lt=2**32)
+    metric: Literal["accuracy", "balanced_accuracy"] = "accuracy"
+    sampler: Literal["ga", "tpe", "nsga2", "random"] = "ga"
+    population: Whole | None = Field(None, ge=1, le=10_000)
+    generations: Whole | None = Field(None, ge=1, le=100_000)
+    proxy: str | None = None
+    proxy_rows: Whole | None = Field(None, ge=2)
+    proxy_epochs: Whole | None = Field(None, ge=1, le=100_000)
+    finalists: Whole | None = Field(None, ge=0, le=1000)
+    final_epochs: Whole | None = Field(None, ge=1, le=100_000)
+    space: Any = None
+    initial: list[Any] | None = None
+
+    qpu: str | None = None
+    max_seconds: Limit | None = None
+    max_cost: Limit | None = None
+    pareto: bool = False
+
+    simulator: Literal["native", "merlin"] = "native"
+    circuit: Any = None
+    workers: Whole | None = Field(None, ge=0, le=1024)
+    device: DeviceName = "cpu"
+    scheduler: Any = None
+    timeout: Annotated[float, Field(ge=1, le=1e7)] | None = None
+    storage: str | None = Field(None, repr=False)
+    plugins: list[Any] = []
+    report: bool = True
+    progress: bool = True
+
+    @classmethod
+    def parse(cls, options: Mapping[str, Any]) -> "Settings":
+        """Options that are given override those of the file that `config` names."""
+        given = {name: value for name, value in options.items() if value is not None}
+        config = given.pop("config", None)
+        merged = (_read_config(Path(config)) if config else {}) | given
+        try:
+            settings = cls.model_validate(merged)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            name = problem["loc"][0]
+            if problem["type"] == "extra_forbidden":
+                raise unknown("option", name, cls.model_fields) from None
+            if problem["type"] == "missing":
+                raise InputError(
+                    "Name the data: a dataset, a file or a folder of images."
+                ) from None
+            raise InputError(
+                f"Option {name!r} cannot be {problem['input']!r}. {problem['msg']}."
+            ) from None
+        for name in ("max_seconds", "max_cost", "pareto"):
+            if getattr(settings, name) and not settings.qpu:
+                raise InputError(f"Option {name!r} is about a device. Name one with --qpu.")
+        if settings.circuit is not None and settings.qpu:
+            raise InputError(
+                "A device's noise cannot be added to your own circuit. "
+                "Leave out `qpu`, and give your MerLin layer its noise."
+            )
+        return settings
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        options = tomllib.loads(path.read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise files.unreadable(path, error) from error
+    options = {name.replace("-", "_"): value for name, value in options.items()}
+    if "no_report" in options:
+        options["report"] = not options.pop("no_report")
+    return options
+
+
+def read_genome(genome: Mapping[str, Any] | str | os.PathLike) -> tuple[dict[str, Any], int | None]:
+    """Genes, given or in a JSON file; and, if that is a run's result.json, its epochs."""
+    if not isinstance(genome, Mapping | str | os.PathLike):
+        raise InputError(f"A genome is a mapping or the path of a JSON file, not {genome!r}.")
+    genes = genome if isinstance(genome, Mapping) else files.read_json(Path(genome))
+    epochs = None
+    if isinstance(genes.get("genome"), Mapping):
+        genes, epochs = genes["genome"], genes.get("final_epochs")
+    return {name: from_toml(value) for name, value in genes.items()}, epochs
+
+
+def from_toml(value: Any) -> Any:
+    """TOML has no null, so "none" stands for it."""
+    return None if value in ("none", "None") else value

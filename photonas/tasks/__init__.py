@@ -1,0 +1,1 @@
+"""What is predicted: each task's targets, loss, metrics and intervals."""

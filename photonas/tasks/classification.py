@@ -1,0 +1,193 @@
+"""Telling classes apart."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from photonas.data.columns import listed
+from photonas.tasks import intervals
+from photonas.tasks.metric import Metric, Predictions
+from photonas.tasks.task import Task
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+DOMINANCE = 3
+"""A class dominates if it has most of the rows, and this many times those of the smallest."""
+
+
+def accuracy(targets: NDArray, predicted: NDArray) -> float:
+    return float(np.mean(targets == predicted))
+
+
+def balanced_accuracy(targets: NDArray, predicted: NDArray) -> float:
+    return float(np.mean(_balance(targets) * (targets == predicted)))
+
+
+def f1(targets: NDArray, predicted: NDArray) -> float:
+    """The mean over the classes that occur or are predicted."""
+    both = np.bincount(np.concatenate([targets, predicted]))
+    hits = np.bincount(targets, targets == predicted, len(both))
+    return float(np.mean(2 * hits[both > 0] / both[both > 0]))
+
+
+def roc_auc(targets: NDArray, probabilities: NDArray) -> float:
+    """Each class that occurs against the rest, averaged. With one class, chance."""
+    areas = []
+    for each in np.unique(targets):
+        own, rest = probabilities[targets == each, each], probabilities[targets != each, each]
+        rest.sort()
+        below = np.searchsorted(rest, own, "left") + np.searchsorted(rest, own, "right")
+        areas.append(below.mean() / (2 * len(rest)) if len(rest) else 0.5)
+    return float(np.mean(areas))
+
+
+def log_loss(targets: NDArray, probabilities: NDArray) -> float:
+    likelihoods = probabilities[np.arange(len(targets)), targets]
+    return float(-np.log(np.maximum(likelihoods, np.finfo(float).eps)).mean())
+
+
+def _balance(targets: NDArray) -> NDArray:
+    counts = np.bincount(targets)
+    return len(targets) / (np.count_nonzero(counts) * counts[targets])
+
+
+SHARES_OF_HITS = accuracy, balanced_accuracy
+
+
+@dataclass(frozen=True)
+class Classification(Task):
+    """A model's outputs are logits, one for each of the user's `classes`."""
+
+    classes: Sequence[Any]
+
+    name: ClassVar = "classification"
+    metrics: ClassVar = {
+        "accuracy": Metric(accuracy, percent=True, limits=(0, 1)),
+        "balanced_accuracy": Metric(balanced_accuracy, balanced=True, percent=True, limits=(0, 1)),
+        "f1": Metric(f1, balanced=True, limits=(0, 1), label="F1"),
+        "roc_auc": Metric(roc_auc, probabilities=True, limits=(0, 1), label="ROC-AUC"),
+        "log_loss": Metric(log_loss, higher_is_better=False, probabilities=True, limits=(0, None)),
+    }
+    loss_name: ClassVar = "Cross-entropy"
+    paper_metric: ClassVar = "accuracy"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "classes", tuple(self.classes))
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes)
+
+    def describe(self, column: str = "") -> str:
+        place = f" in {column}" if column else ""
+        return f"{len(self.classes)} classes{place} ({listed(list(self.classes), 10)})"
+
+    def strata(self, targets: NDArray) -> NDArray:
+        return targets
+
+    def default_metric(self, targets: NDArray) -> str:
+        counts = np.unique(targets, return_counts=True)[1]
+        dominated = counts.max() > len(targets) / 2 and counts.max() >= DOMINANCE * counts.min()
+        return "balanced_accuracy" if dominated else "accuracy"
+
+    def weights(self, targets: NDArray, metric: Metric) -> NDArray:
+        return _balance(targets) if metric.balanced else np.ones(len(targets))
+
+    def ideal_outputs(self, targets: NDArray) -> NDArray:
+        return np.equal.outer(targets, np.arange(self.outputs)).astype(float)
+
+    def loss_targets(self, targets: NDArray) -> NDArray:
+        return targets
+
+    def loss(self, outputs: Tensor, loss_targets: Tensor, smoothing: float = 0.0) -> Tensor:
+        from torch.nn.functional import cross_entropy
+
+        return cross_entropy(outputs, loss_targets, reduction="none", label_smoothing=smoothing)
+
+    def loss_kernel(self) -> Callable[..., None]:
+        from photonas.tasks.kernels import cross_entropy
+
+        return cross_entropy
+
+    def support_vector_machine(self, metric: Metric, **options: Any) -> Any:
+        from sklearn.svm import SVC
+
+        return SVC(class_weight="balanced" if metric.balanced else None, **options)
+
+    def machine_predictions(self, machine: Any, X: NDArray, probabilities: bool) -> Predictions:
+        """Its margins stand for logits. They rank the rows, and are not calibrated."""
+        if not probabilities:
+            return Predictions(machine.predict(X))
+        margins = machine.decision_function(X)
+        logits = np.full((len(X), self.outputs), -np.inf)
+        if margins.ndim == 1:
+            margins = np.column_stack([-margins, margins])
+        logits[:, machine.classes_] = margins
+        return self.predictions(logits)
+
+    def predictions(self, outputs: NDArray, probabilities: bool = True) -> Predictions:
+        if not probabilities:
+            return Predictions(outputs.argmax(1))
+        odds = np.exp(outputs.astype(float) - outputs.max(1, keepdims=True))
+        return Predictions(outputs.argmax(1), odds / odds.sum(1, keepdims=True))
+
+    def constant_answers(self, targets: NDArray) -> list[Predictions]:
+        shares = np.bincount(targets, minlength=self.outputs) / len(targets)
+        everywhere = np.broadcast_to(shares, (len(targets), self.outputs))
+        return [Predictions(np.full(len(targets), shares.argmax()), everywhere)]
+
+    def in_users_terms(self, values: NDArray) -> NDArray:
+        return np.asarray(self.classes)[values]
+
+    @property
+    def probability_names(self) -> list[str]:
+        return [f"p_{label}" for label in self.classes]
+
+    def interval(
+        self, metric: Metric, targets: NDArray, predictions: Predictions, blocks: NDArray
+    ) -> tuple[float, float]:
+        if metric.function not in SHARES_OF_HITS:
+            return super().interval(metric, targets, predictions, blocks)
+        hits = predictions.values == targets
+        return intervals.wilson(hits, self.weights(targets, metric), blocks)
+
+    def difference(
+        self,
+        metric: Metric,
+        targets: NDArray,
+        first: Sequence[Predictions],
+        second: Sequence[Predictions],
+        blocks: NDArray,
+    ) -> intervals.Difference:
+        if metric.function not in SHARES_OF_HITS:
+            return super().difference(metric, targets, first, second, blocks)
+        ours, theirs = (np.stack([p.values == targets for p in each]) for each in (first, second))
+        return intervals.hit_difference(ours, theirs, self.weights(targets, metric), blocks)
+
+    def own_results(
+        self,
+        targets: NDArray,
+        predictions: Predictions,
+        ideal: Predictions,
+        by_shots: Mapping[int, Predictions],
+    ) -> dict[str, Any]:
+        if not len(targets):
+            return {"test_accuracy": None}
+        confusion = np.zeros((self.outputs, self.outputs), int)
+        np.add.at(confusion, (targets, predictions.values), 1)
+        results = {
+            "test_accuracy": accuracy(targets, predictions.values),
+            "test_balanced_accuracy": balanced_accuracy(targets, predictions.values),
+            "ideal_test_accuracy": accuracy(targets, ideal.values),
+            "confusion": confusion.tolist(),
+        }
+        if by_shots:
+            pairs = [(shots, accuracy(targets, each.values)) for shots, each in by_shots.items()]
+            results["accuracy_by_shots"] = pairs
+        return results

@@ -1,0 +1,66 @@
+"""A model's answers for some rows, and a way to score them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """
+    Attributes:
+        values: For each row, its likeliest class numbered from 0, or a number in the user's units.
+        probabilities: (rows, classes), where the task has classes and they were asked for.
+    """
+
+    values: NDArray
+    probabilities: NDArray | None = None
+
+    def __getitem__(self, rows: Any) -> Predictions:
+        probabilities = None if self.probabilities is None else self.probabilities[rows]
+        return Predictions(self.values[rows], probabilities)
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A way to score predictions.
+
+    Attributes:
+        function: `function(targets, predicted)`, as scikit-learn's metrics are. Classes are
+            numbered from 0, and numbers are in the user's units.
+        task: "classification" or "regression".
+        higher_is_better: False for an error.
+        probabilities: `predicted` is each row's class probabilities, not its likeliest class.
+        balanced: Training weighs all classes alike, however few rows one has.
+        in_units: The score has the target's unit.
+        percent: The report shows the score as a percentage.
+        limits: The lowest and the highest score that is possible, where there is one.
+        label: Its name in a sentence. By default, the name that it is offered under.
+    """
+
+    function: Callable[[NDArray, NDArray], float]
+    task: str = "classification"
+    higher_is_better: bool = True
+    probabilities: bool = False
+    balanced: bool = False
+    in_units: bool = False
+    percent: bool = False
+    limits: tuple[float | None, float | None] = (None, None)
+    label: str = ""
+
+    @property
+    def sign(self) -> int:
+        """A score times this is a fitness, of which more is always better."""
+        return 1 if self.higher_is_better else -1
+
+    def score(self, targets: NDArray, predictions: Predictions) -> float:
+        predicted = predictions.probabilities if self.probabilities else predictions.values
+        assert predicted is not None
+        return float(self.function(targets, predicted))
+
+    def fitness(self, targets: NDArray, predictions: Predictions) -> float:
+        return self.sign * self.score(targets, predictions)

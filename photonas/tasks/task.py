@@ -1,0 +1,129 @@
+"""What every task offers. No code outside this package needs to ask which one it has."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from photonas.tasks import intervals
+from photonas.tasks.metric import Metric, Predictions
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+class Task(ABC):
+    """What is to be predicted, and how a model's outputs are trained and read.
+
+    A target is one row's right answer: a class numbered from 0, or a number in the user's units.
+    A model gives `outputs` numbers for each row. Each task is a frozen dataclass of plain values.
+    """
+
+    name: ClassVar[str]
+    metrics: ClassVar[Mapping[str, Metric]]
+    loss_name: ClassVar[str]
+    paper_metric: ClassVar[str]
+    """The metric of `--preset paper`, whatever the data."""
+
+    @property
+    @abstractmethod
+    def outputs(self) -> int: ...
+
+    @property
+    def unit(self) -> float:
+        """How large a typical error is, where the target has a unit."""
+        return 1.0
+
+    # The targets
+
+    @abstractmethod
+    def describe(self, column: str = "") -> str:
+        """The target in a few words. `column` is what messages call its column."""
+
+    @abstractmethod
+    def strata(self, targets: NDArray) -> NDArray:
+        """For each row a small whole number. Every split keeps these in their true shares."""
+
+    @abstractmethod
+    def default_metric(self, targets: NDArray) -> str: ...
+
+    def weights(self, targets: NDArray, metric: Metric) -> NDArray:
+        """How much each row counts in the loss. The mean row counts 1."""
+        return np.ones(len(targets))
+
+    # Fitting
+
+    @abstractmethod
+    def ideal_outputs(self, targets: NDArray) -> NDArray:
+        """(rows, outputs): what a model that is fitted by least squares should aim at."""
+
+    @abstractmethod
+    def loss_targets(self, targets: NDArray) -> NDArray:
+        """The targets as `loss` takes them."""
+
+    @abstractmethod
+    def loss(self, outputs: Tensor, loss_targets: Tensor, smoothing: float = 0.0) -> Tensor:
+        """Each row's loss."""
+
+    def loss_kernel(self) -> Callable[..., None] | None:
+        """The same loss and its gradient for the fused engine, as `kernels.py` describes."""
+        return None
+
+    @abstractmethod
+    def support_vector_machine(self, metric: Metric, **options: Any) -> Any:
+        """scikit-learn's, to be fitted to `loss_targets`."""
+
+    @abstractmethod
+    def machine_predictions(self, machine: Any, X: NDArray, probabilities: bool) -> Predictions:
+        """The answers of that machine, once it is fitted."""
+
+    # Predictions
+
+    @abstractmethod
+    def predictions(self, outputs: NDArray, probabilities: bool = True) -> Predictions:
+        """From a model's outputs, (rows, outputs)."""
+
+    @abstractmethod
+    def constant_answers(self, targets: NDArray) -> list[Predictions]:
+        """For any metric, the best answer that ignores the samples is one of these."""
+
+    def in_users_terms(self, values: NDArray) -> NDArray:
+        """Targets or predicted values, as the user wrote them."""
+        return values
+
+    @property
+    def probability_names(self) -> list[str]:
+        """The names of the probabilities' columns in a CSV file."""
+        return []
+
+    # Scores
+
+    def interval(
+        self, metric: Metric, targets: NDArray, predictions: Predictions, blocks: NDArray
+    ) -> tuple[float, float]:
+        return intervals.jackknife(metric, targets, predictions, blocks)
+
+    def difference(
+        self,
+        metric: Metric,
+        targets: NDArray,
+        first: Sequence[Predictions],
+        second: Sequence[Predictions],
+        blocks: NDArray,
+    ) -> intervals.Difference:
+        """How much better `first` is, on new rows and with new seeds."""
+        return intervals.jackknife_difference(metric, targets, first, second, blocks)
+
+    def own_results(
+        self,
+        targets: NDArray,
+        predictions: Predictions,
+        ideal: Predictions,
+        by_shots: Mapping[int, Predictions],
+    ) -> dict[str, Any]:
+        """Keys of result.json that only this task has. `ideal` is without a device's noise."""
+        return {}
