@@ -1,8 +1,11 @@
 """What every numba kernel here is written in: vectors, pointers and a few functions on them."""
 
+import hashlib
+import re
 import sys
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -11,6 +14,7 @@ from numba.core import event
 from numpy.typing import DTypeLike, NDArray
 
 ALIGNMENT = 64
+OWN_IMPORT = re.compile(r"^from (photonas[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 
 # Kernels allocate nothing, so they need no reference counts (`_nrt`).
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
@@ -19,7 +23,27 @@ _INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 
 def kernel(function: Callable[..., Any]) -> Any:
     """A function that Python calls. It is compiled at its first call, and cached on disk."""
-    return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+    # numba names the cache after the function, and would notice a change in this one file alone.
+    function.__qualname__ += f"_{_sources_digest(function.__module__)}"
+    try:
+        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+    except RuntimeError:  # no folder can be written
+        return numba.njit(nogil=True, **_OPTIONS)(function)
+
+
+@cache
+def _sources_digest(module: str) -> str:
+    """Of a module, and of all of ours that it imports, however indirectly."""
+    sources: dict[str, str] = {}
+    waiting = [module]
+    while waiting:
+        name = waiting.pop()
+        path = getattr(sys.modules.get(name), "__file__", None)
+        if path and name not in sources:
+            sources[name] = Path(path).read_text("utf-8")
+            for package, names in OWN_IMPORT.findall(sources[name]):
+                waiting += [package, *(f"{package}.{each}" for each in re.findall(r"\w+", names))]
+    return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:12]
 
 
 def routine(function: Callable[..., Any]) -> Any:

@@ -7,7 +7,6 @@ stream, and are not merged: a candidate's result then does not depend on the oth
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -15,15 +14,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from photonas.engines.batches import Batch
+from photonas.engines.cuda.circuits import Circuits
 from photonas.engines.fused.stack import layout, stackable
 from photonas.engines.learner import Member, adam_factors
-from photonas.errors import PhotonasError
 from photonas.families.genes import Genes
 from photonas.networks.blueprint import Shape
 from photonas.networks.network import HybridNetwork
-from photonas.optics.gpu_call import GpuCall, samples_within_budget
-from photonas.optics.gpu_simulator import LANES, GpuSimulator
-from photonas.optics.layer import PhotonicLayer
+from photonas.optics.gpu_simulator import LANES
 
 DEVICE = torch.device("cuda")
 
@@ -58,10 +55,7 @@ class GpuStack:
         self._seeds = seeds
         self.scoring_rows = min(max(2**20 // math.prod(shape.sample) // LANES, 1) * LANES, 4096)
         self._members = [Member(*pair, DEVICE) for pair in zip(networks, genes, strict=True)]
-        self._layers: dict[Member, PhotonicLayer] = {
-            m: m.network.circuit for m in self._members if type(m.network.circuit) is PhotonicLayer
-        }
-        self._teams = list(self._form_teams(batch_size))
+        self._circuits = Circuits(self._members, batch_size, DEVICE)
         self._inputs: list[Tensor] = []
         self._graph: torch.cuda.CUDAGraph | None = None
 
@@ -89,7 +83,7 @@ class GpuStack:
     def infer(self, samples: Tensor, components: Tensor, step: int) -> tuple[NDArray, NDArray]:
         inputs = samples.to(DEVICE), components.to(DEVICE)
         phases = self._each(lambda m: m.network.eval().phases(*inputs).float())
-        outputs, survival, _ = self._circuits(phases, keep=False)
+        outputs, survival = self._circuits.forward(phases, keep=False)
 
         def finish(member: Member) -> tuple[Tensor, Tensor]:
             own = getattr(member.network.circuit, "survival", lambda x: x.new_ones(len(x)))
@@ -121,7 +115,7 @@ class GpuStack:
     ) -> None:
         phases = self._each(lambda m: m.network.phases(samples, components).float())
         with torch.no_grad():
-            outputs, _, calls = self._circuits(phases, keep=True)
+            outputs, _ = self._circuits.forward(phases, keep=True)
 
         def head(member: Member) -> Sequence[Tensor]:
             if member in outputs:
@@ -129,17 +123,13 @@ class GpuStack:
             loss = member.mean_loss(self._logits(member, phases, outputs), labels, weights)
             return member.differentiate(loss, also=[outputs[member]] if member in outputs else [])
 
-        output_grads, phase_grads = self._each(head), {}
-        for (team, simulator), call in zip(self._teams, calls, strict=True):
-            grad = samples.new_zeros(len(team), len(samples), simulator.width)
-            for rows, member in zip(grad, team, strict=True):
-                rows[:, : self._layers[member].output_size] = output_grads[member][0]
-            for member, x, left, right in zip(team, *call.backward(grad), strict=True):
-                layer, phase_grads[member] = self._layers[member], x
-                member.grads |= {layer.LI_simple: left, layer.RI_simple: right}
+        output_grads = {member: grads[0] for member, grads in self._each(head).items() if grads}
+        # Held until the step ends. Freed earlier, one stream could reuse what another still reads.
+        phase_grads, weight_grads = self._circuits.backward(output_grads)
 
         def front(member: Member) -> None:
             if member in phase_grads:
+                member.grads |= weight_grads[member]
                 member.differentiate(phases[member], phase_grads[member].clone())
             member.update(factors[self._members.index(member)])
 
@@ -164,34 +154,3 @@ class GpuStack:
         middle = outputs[member] if member in outputs else network.circuit(phases[member]).float()
         # A fresh copy: where a view starts in its stack could change which kernel reads it.
         return network.head(middle.clone(memory_format=torch.contiguous_format))
-
-    def _circuits(
-        self, phases: dict[Member, Tensor], *, keep: bool
-    ) -> tuple[dict[Member, Tensor], dict[Member, Tensor], list[GpuCall]]:
-        outputs, survival, calls = {}, {}, []
-        for team, simulator in self._teams:
-            layers = [self._layers[member] for member in team]
-            x = torch.stack([phases[member] for member in team])
-            if x.shape[2:] != (simulator.circuit.inputs,):
-                raise PhotonasError(
-                    f"The encoder gave {tuple(x.shape[2:])} phases, not {simulator.circuit.inputs}."
-                )
-            left = torch.stack([layer.LI_simple for layer in layers])
-            right = torch.stack([layer.RI_simple for layer in layers])
-            calls.append(GpuCall(simulator, x, left, right, [m.generator for m in team]))
-            results = zip(team, layers, *calls[-1].forward(keep=keep), strict=True)
-            for member, layer, out, rates in results:
-                outputs[member], survival[member] = out[:, : layer.output_size], rates
-        return outputs, survival, calls
-
-    def _form_teams(self, rows: int) -> Iterator[tuple[list[Member], GpuSimulator]]:
-        """Circuits of one shape, as many as take a batch in one part: parts change the rounding."""
-        alike: dict[Any, list[Member]] = {}
-        for member, layer in self._layers.items():
-            shape = replace(layer.circuit, outputs=1, grouping="mod")
-            alike.setdefault((shape, layer.noise), []).append(member)
-        for (shape, noise), members in alike.items():
-            size = max(samples_within_budget(shape, noise) // (rows + -rows % LANES), 1)
-            for start in range(0, len(members), size):
-                team = members[start : start + size]
-                yield team, GpuSimulator([self._layers[m].circuit for m in team], noise, DEVICE)
