@@ -87,14 +87,21 @@ def one_pass(layer, modes, batch, inference):
     return run
 
 
-def seconds(run, budget):
+def seconds(run, budget, clock=time.perf_counter):
     """The median of as many passes as fit the budget, and of at least three."""
     times = []
     while sum(times) < budget or len(times) < 3:
-        started = time.perf_counter()
+        started = clock()
         run()
-        times.append(time.perf_counter() - started)
+        times.append(clock() - started)
     return statistics.median(times)
+
+
+def interleaved(passes, threads=1):
+    """Each one's seconds, taken in turns. One thread's are its processor time, so others may run."""
+    clock = time.thread_time if threads == 1 else time.perf_counter
+    turns = [[seconds(run, 0.06, clock) for run in passes] for _ in range(3)]
+    return [statistics.median(times) for times in zip(*turns, strict=True)]
 
 
 def compare(options):
@@ -105,7 +112,7 @@ def compare(options):
         layers = PEERS[options.peer](modes, options.hom), ours(modes, options.hom)
         for batch in options.batch:
             passes = [one_pass(layer, modes, batch, options.inference) for layer in layers]
-            peer, native = (seconds(run, 0.4) for run in passes)
+            peer, native = interleaved(passes)
             ratios.append(peer / native)
             print(
                 f"{modes:5}  {batch:5}  {1e3 * peer:15.1f}  {1e3 * native:11.3f}  {ratios[-1]:6.0f}"

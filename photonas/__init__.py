@@ -24,7 +24,9 @@ if TYPE_CHECKING:
     from photonas.evolution.sampler import GroupedGASampler as GroupedGASampler
     from photonas.hookspecs import hookimpl as hookimpl
     from photonas.networks.encoder import PhaseEncoder as PhaseEncoder
+    from photonas.optics.circuit import Circuit as Circuit
     from photonas.optics.circuit import Noise as Noise
+    from photonas.optics.convert.accelerate import accelerate as accelerate
     from photonas.optics.layer import PhotonicLayer as PhotonicLayer
     from photonas.report import write_report as write_report
     from photonas.runs.run import Run as Run
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
     from photonas.space import SearchSpace as SearchSpace
 
 _HOMES = {
+    "Circuit": "optics.circuit",
     "CircuitDescription": "contracts",
     "Dataset": "contracts",
     "Estimate": "contracts",
@@ -54,6 +57,7 @@ _HOMES = {
     "Score": "contracts",
     "SearchSpace": "space",
     "Trainer": "contracts",
+    "accelerate": "optics.convert.accelerate",
     "analyze": "evaluation",
     "hookimpl": "hookspecs",
     "load": "runs.run",

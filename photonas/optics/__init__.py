@@ -1,1 +1,1 @@
-"""The simulator of the photonic circuit."""
+"""Linear-optical circuits as data, and their simulator."""

@@ -1,18 +1,38 @@
 """What a circuit is, and what disturbs it. Plain data: nothing here imports torch or numba."""
 
+import json
 import math
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
-import psutil
 from numpy.typing import NDArray
 
-from photonas.errors import InputError
+from photonas.errors import InputError, unknown
+from photonas.memory import available
+from photonas.optics import spaces
+from photonas.optics.elements import (
+    Element,
+    Permutation,
+    Shifter,
+    Splitter,
+    Unitary,
+    angles_of,
+    element_from_json,
+    element_to_json,
+    matrix_of,
+    tuples,
+    width_of,
+)
+from photonas.optics.spaces import Space
 
-MAX_MODES = 32
+Measurement = Literal["probabilities", "mode_expectations", "amplitudes"]
+Grouping = Literal["mod", "lex"]
+
 MAX_AMPLITUDES = 10**8
 """Over all photon numbers: 27 modes with 14 photons. Past it, the 32-bit tables could overflow."""
+MAX_PHOTONS = 32
+"""The factorial of many more does not fit a float32."""
 MERLIN_BYTES = 50
 """What MerLin holds for each multiply-add and sample of a batch: 2.3 GB at 17 modes and 64."""
 
@@ -41,122 +61,217 @@ class Noise:
 IDEAL = Noise()
 
 
-@dataclass(frozen=True)
-class Circuit:
-    """A block of meshes, then `uploads` times the input phases and another block.
+class Costs:
+    """What simulating a circuit takes. `Circuit` and `MeshCircuit` both have these."""
 
-    Attributes:
-        inputs: The number of phases taken, which act on the first modes.
-        outputs: The number of groups that the outcomes are summed into.
-        depth: Meshes in a block.
-        grouping: `mod` deals the outcomes to the outputs in turn, and `lex` in runs.
-    """
-
-    inputs: int
     modes: int
-    photons: int
-    outputs: int
-    depth: int = 1
-    uploads: int = 1
-    grouping: Literal["mod", "lex"] = "mod"
-
-    def __post_init__(self) -> None:
-        for name in ("inputs", "photons", "outputs", "depth", "uploads"):
-            if getattr(self, name) < 1:
-                raise InputError(
-                    f"A circuit's {name} must be at least 1, not {getattr(self, name)}."
-                )
-        if not 2 <= self.modes <= MAX_MODES:
-            raise InputError(f"A circuit has 2 to {MAX_MODES} modes, not {self.modes}.")
-        for name in ("inputs", "photons"):
-            if getattr(self, name) > self.modes:
-                raise InputError(f"{getattr(self, name)} {name} do not fit {self.modes} modes.")
-        if self.grouping not in ("mod", "lex"):
-            raise InputError(f"grouping is 'mod' or 'lex', not {self.grouping!r}.")
-
-    @classmethod
-    def of(
-        cls,
-        inputs: int,
-        outputs: int | None = None,
-        *,
-        modes: int | None = None,
-        photons: int | None = None,
-        depth: int = 1,
-        uploads: int = 1,
-        grouping: Literal["mod", "lex"] = "mod",
-    ) -> "Circuit":
-        """A circuit that is `QuantumLayer.simple`'s in whatever is left unsaid."""
-        modes = inputs + 1 if modes is None else modes
-        photons = (modes + 1) // 2 if photons is None else photons
-        if outputs is None:
-            outputs = math.comb(max(modes, photons, 0), max(photons, 0))
-        return cls(inputs, modes, photons, outputs, depth, uploads, grouping)
+    photons: Any
+    outputs: Any
+    space: Space
 
     @property
     def outcomes(self) -> int:
-        """The ways to detect the photons with at most one in a mode."""
-        return math.comb(self.modes, self.photons)
-
-    @property
-    def sources(self) -> list[int]:
-        """The modes that photons enter: even ones first."""
-        return sorted([*range(0, self.modes, 2), *range(1, self.modes, 2)][: self.photons])
-
-    @property
-    def cells(self) -> list[int]:
-        """The upper mode of each Mach-Zehnder cell of a block, in order."""
-        mesh = [top for c in range(self.modes) for top in range(c % 2, self.modes - 1, 2)]
-        return mesh * self.depth
-
-    @property
-    def block_phases(self) -> int:
-        return self.modes * (self.modes - 1) * self.depth
-
-    @property
-    def shifters(self) -> int:
-        """The blocks' and the inputs'."""
-        return (self.uploads + 1) * self.block_phases + self.uploads * self.inputs
-
-    @property
-    def groups(self) -> NDArray[np.int32]:
-        """The output that each outcome, in `itertools.combinations` order, is added to."""
-        outcomes = np.arange(self.outcomes, dtype=np.int32)
-        if self.grouping == "mod":
-            return outcomes % self.outputs
-        return outcomes // math.ceil(self.outcomes / self.outputs)
+        """The states of the space that hold all the photons."""
+        return spaces.state_count(self.space, self.modes, self.photons)
 
     def multiply_adds(self, noise: Noise = IDEAL) -> int:
         """Roughly, the complex multiply-adds of one sample's forward pass."""
-        meshes = 2 * self.block_phases * (self.uploads + 1) * self.photons
-        return meshes + sum(k * size for k, size in enumerate(self._level_sizes(noise)))
+        steps = sum(min(k, self.modes) * size for k, size in enumerate(self._level_sizes(noise)))
+        return self.photons * self._one_photon_cost() + steps
 
     def memory(self, noise: Noise = IDEAL) -> int:
         """Roughly, the bytes that simulating it takes, whatever the batch."""
         tables = sum(8 * k * size for k, size in enumerate(self._level_sizes(IDEAL)))
-        return tables + (320 if 0 < noise.hom < 1 else 128) * sum(self._level_sizes(noise))
+        amplitudes = (320 if 0 < noise.hom < 1 else 128) * sum(self._level_sizes(noise))
+        return tables + amplitudes + 128 * self.outputs
 
     def check_memory(self, noise: Noise = IDEAL, copies: int = 1, merlin_batch: int = 0) -> None:
         """Refuse a circuit that `copies` processes could not simulate at once."""
-        on_merlin = MERLIN_BYTES * merlin_batch * self.multiply_adds(noise)
-        needed = copies * (self.memory(noise) + on_merlin)
-        available = psutil.virtual_memory().available
-        if needed > available:
+        on_merlin = MERLIN_BYTES * merlin_batch * self.multiply_adds(noise) if merlin_batch else 0
+        needed, free = copies * (self.memory(noise) + on_merlin), available()
+        name = f"A circuit of {self.modes} modes and {self.photons} photons"
+        if needed > free:
             each = f" in {copies} workers" if copies > 1 else ""
             raise InputError(
-                f"A circuit of {self.modes} modes and {self.photons} photons needs about "
-                f"{needed / 1e9:,.1f} GB of memory{each}, and {available / 1e9:,.1f} GB is free. "
-                "Use fewer inputs, photons or workers."
+                f"{name} needs about {needed / 1e9:,.1f} GB of memory{each}, and "
+                f"{free / 1e9:,.1f} GB is free. Use fewer inputs, photons or workers."
             )
-        if sum(self._level_sizes(noise)) > MAX_AMPLITUDES:
+        sizes, most = self._level_sizes(noise), 2 ** (31 - spaces.mode_bits(self.modes))
+        if sum(sizes) > MAX_AMPLITUDES or max(self._level_sizes(IDEAL)) > most:
             raise InputError(
-                f"A circuit of {self.modes} modes and {self.photons} photons has more than "
-                f"{MAX_AMPLITUDES:,} amplitudes, which is the limit. Use fewer inputs or photons."
+                f"{name} has more than {min(MAX_AMPLITUDES, most):,} amplitudes, which is the "
+                "limit. Use fewer inputs or photons."
             )
+
+    def _one_photon_cost(self) -> int:
+        raise NotImplementedError
 
     def _level_sizes(self, noise: Noise) -> list[int]:
         """Amplitudes held per photon number. Partial distinguishability has a set per subset."""
         return [
-            math.comb(self.modes, k) * (math.comb(self.photons, k) if 0 < noise.hom < 1 else 1)
+            spaces.state_count(self.space, self.modes, k)
+            * (math.comb(self.photons, k) if 0 < noise.hom < 1 else 1)
             for k in range(self.photons + 1)
         ]
+
+
+def groups_of(count: int, groups: int, grouping: Grouping) -> NDArray[np.int32]:
+    """The group of each of `count` things: `mod` deals them out in turn, and `lex` in runs."""
+    positions = np.arange(count, dtype=np.int32)
+    return positions % groups if grouping == "mod" else positions // math.ceil(count / groups)
+
+
+class Detection(NamedTuple):
+    """Detectors that do not count every photon, as a table.
+
+    Attributes:
+        readings: What they can report: a count for each mode.
+        chances: For each outcome, pairs of a position in `readings` and its probability.
+    """
+
+    readings: tuple[tuple[int, ...], ...]
+    chances: tuple[tuple[tuple[int, float], ...], ...]
+
+
+@dataclass(frozen=True)
+class Circuit(Costs):
+    """Any linear-optical circuit, with the light that enters it and what is measured.
+
+    Attributes:
+        input_state: The photons in each mode.
+        elements: In the order that light meets them.
+        inputs: How many numbers a sample has.
+        weight_sizes: The name and length of each trained tensor. Angles count through them all.
+        space: Outcomes outside it are dropped, and the others renormalised.
+        group_count: If given, the results are summed into so many outputs, by `grouping`.
+        detection: If given, the probabilities are those of its readings.
+    """
+
+    input_state: tuple[int, ...]
+    elements: tuple[Element, ...]
+    inputs: int = 0
+    weight_sizes: tuple[tuple[str, int], ...] = ()
+    space: Space = "unbunched"
+    measurement: Measurement = "probabilities"
+    group_count: int | None = None
+    grouping: Grouping = "mod"
+    detection: Detection | None = None
+
+    def __post_init__(self) -> None:
+        for name, kind in ("space", Space), ("measurement", Measurement), ("grouping", Grouping):
+            if getattr(self, name) not in get_args(kind):
+                raise unknown(name, getattr(self, name), get_args(kind))
+        check_input_state(self.input_state, self.space)
+        if self.measurement == "amplitudes" and self.group_count:
+            raise InputError("Amplitudes cannot be grouped.")
+        if self.measurement != "probabilities" and self.detection:
+            raise InputError(f"Detectors need probabilities, not {self.measurement}.")
+        if self.group_count is not None and self.group_count < 1:
+            raise InputError(f"A circuit's outputs must be at least 1, not {self.group_count}.")
+        if self.detection:
+            readings, chances = self.detection
+            named = {position for row in chances for position, _ in row}
+            if len(chances) != self.outcomes or not named <= set(range(len(readings))):
+                raise InputError("The detection must map each outcome to some of its readings.")
+        weights = self.weight_count
+        for element in self.elements:
+            _check_element(element, self.modes, weights, self.inputs)
+
+    @property
+    def modes(self) -> int:  # type: ignore[override]
+        return len(self.input_state)
+
+    @property
+    def photons(self) -> int:
+        return sum(self.input_state)
+
+    @property
+    def sources(self) -> list[int]:
+        """The mode that each photon enters."""
+        return [mode for mode, count in enumerate(self.input_state) for _ in range(count)]
+
+    @property
+    def weight_count(self) -> int:
+        return sum(size for _, size in self.weight_sizes)
+
+    @property
+    def shifters(self) -> int:
+        return sum(isinstance(element, Shifter) for element in self.elements)
+
+    @property
+    def outputs(self) -> int:
+        return self.group_count or self.ungrouped_outputs
+
+    @property
+    def states(self) -> list[tuple[int, ...]]:
+        """The photon counts that the outputs stand for, in order, before any grouping."""
+        if self.detection:
+            return list(self.detection.readings)
+        return list(map(tuple, spaces.photon_counts(self.space, self.modes, self.photons).tolist()))
+
+    @property
+    def groups(self) -> NDArray[np.int32]:
+        """The output that each of `states`, or each mode's expectation, is added to."""
+        count = self.ungrouped_outputs
+        return groups_of(count, self.group_count or count, self.grouping)
+
+    def general(self) -> "Circuit":
+        """Itself, so that code can take a `MeshCircuit` too."""
+        return self
+
+    def grouped(self, outputs: int | None, grouping: Grouping = "mod") -> "Circuit":
+        """The same circuit with its results summed into so many outputs, or into none."""
+        return replace(self, group_count=outputs, grouping=grouping)
+
+    def to_json(self) -> str:
+        return json.dumps(vars(self) | {"elements": list(map(element_to_json, self.elements))})
+
+    @classmethod
+    def from_json(cls, text: str) -> "Circuit":
+        try:
+            fields = {name: tuples(value) for name, value in json.loads(text).items()}
+            fields["elements"] = tuple(map(element_from_json, fields["elements"]))
+            fields["detection"] = fields["detection"] and Detection(*fields["detection"])
+            return cls(**fields)
+        except (AttributeError, KeyError, TypeError, json.JSONDecodeError) as error:
+            raise InputError(f"This is not a stored circuit: {error!r}.") from error
+
+    @property
+    def ungrouped_outputs(self) -> int:
+        if self.measurement == "mode_expectations":
+            return self.modes
+        return len(self.detection.readings) if self.detection else self.outcomes
+
+    def _one_photon_cost(self) -> int:
+        return sum(width_of(element) ** 2 for element in self.elements)
+
+
+def check_input_state(state: tuple[int, ...], space: Space) -> None:
+    if not 1 <= sum(state) <= MAX_PHOTONS or min(state) < 0:
+        raise InputError(f"An input state has 1 to {MAX_PHOTONS} photons, unlike {list(state)}.")
+    if space == "unbunched" and sum(state) > len(state):
+        raise InputError(f"{sum(state)} photons do not fit {len(state)} modes unbunched.")
+    if space == "dual_rail" and len(state) != 2 * sum(state):
+        raise InputError(f"The dual_rail space has two modes for each photon, unlike {list(state)}.")
+
+
+def _check_element(element: Element, modes: int, weights: int, inputs: int) -> None:
+    """The kernels follow these positions unchecked."""
+    width, fault = width_of(element), ""
+    if not 0 <= element.mode <= modes - width:
+        fault = f"does not fit {modes} modes"
+    elif isinstance(element, Splitter) and element.convention not in ("Rx", "Ry", "H"):
+        fault = f"has the unknown convention {element.convention!r}"
+    elif isinstance(element, Permutation) and sorted(element.order) != list(range(width)):
+        fault = "does not name each of its modes once"
+    elif isinstance(element, Unitary):
+        matrix = matrix_of(element)
+        square = matrix.shape == (width, width)
+        if not (square and np.allclose(matrix @ matrix.conj().T, np.eye(width), atol=1e-5)):
+            fault = "is not unitary"
+    for angle in angles_of(element):
+        for terms, count in (angle.weights, weights), (angle.inputs, inputs):
+            if terms and not all(0 <= position < count for position, _ in terms):
+                fault = f"reads past the circuit's {weights} weights or {inputs} inputs"
+    if fault:
+        raise InputError(f"The {type(element).__name__} at mode {element.mode} {fault}.")

@@ -1,24 +1,28 @@
-"""The circuit as a torch module."""
+"""A circuit as a torch module."""
 
 from __future__ import annotations
 
 import math
-from importlib.util import find_spec
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from photonas.errors import InputError, PhotonasError
-from photonas.optics import kernels
-from photonas.optics.circuit import IDEAL, Circuit, Noise
-from photonas.optics.simulator import Simulator, draw_shots, simulator
+from photonas.errors import InputError
+from photonas.optics.circuit import IDEAL, Circuit, Grouping, Measurement, Noise
+from photonas.optics.function import simulate, survival
+from photonas.optics.mesh import MeshCircuit
+from photonas.optics.plan import Plan, plan_for
+from photonas.optics.spaces import Space
+from photonas.optics.superposition import superpose
 
 
 class PhotonicLayer(nn.Module):
-    """Phases in, probabilities out: what MerLin's `QuantumLayer.simple` computes, but faster.
+    """Phases in, probabilities out: a linear-optical circuit, on a fast simulator.
+
+    By default it is the circuit of MerLin's `QuantumLayer.simple`. For any other, see `from_merlin`,
+    `from_perceval` and `from_circuit`.
 
     Args:
         input_size: The number of phases.
@@ -31,6 +35,9 @@ class PhotonicLayer(nn.Module):
         noise: The device's flaws. Its random draws follow `torch.manual_seed`.
     """
 
+    input_amplitudes: Tensor | None
+    """(..., state, 2): the real and imaginary parts of an input state that is a superposition."""
+
     def __init__(
         self,
         input_size: int,
@@ -40,182 +47,177 @@ class PhotonicLayer(nn.Module):
         photons: int | None = None,
         depth: int = 1,
         uploads: int = 1,
-        grouping: Literal["mod", "lex"] = "mod",
+        grouping: Grouping = "mod",
         noise: Noise = IDEAL,
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
     ) -> None:
+        shape: Any = {"modes": modes, "photons": photons, "depth": depth, "uploads": uploads}
+        circuit = MeshCircuit.of(input_size, output_size, grouping=grouping, **shape)
+        self._build(circuit, noise, None, device, dtype)
+
+    def _build(
+        self,
+        circuit: Circuit | MeshCircuit,
+        noise: Noise,
+        weights: Sequence[Tensor] | None,
+        device: torch.device | str | None,
+        dtype: torch.dtype | None,
+    ) -> None:
         super().__init__()
-        self.circuit = Circuit.of(
-            input_size,
-            output_size,
-            modes=modes,
-            photons=photons,
-            depth=depth,
-            uploads=uploads,
-            grouping=grouping,
-        )
-        self.circuit.check_memory(noise)
-        self.noise = noise
-        self.input_size, self.output_size = input_size, self.circuit.outputs
-        size = self.circuit.block_phases
-        # MerLin's names: the first block's phases, and those of all later blocks.
-        self.LI_simple = nn.Parameter(math.pi * torch.randn(size, device=device, dtype=dtype))
-        self.RI_simple = nn.Parameter(
-            math.pi * torch.randn(size * uploads, device=device, dtype=dtype)
-        )
+        circuit.check_memory(noise)
+        self.plan: Plan = plan_for(circuit, noise)
+        self.input_size, self.output_size = circuit.inputs, circuit.outputs
+        self._names, sizes = [name for name, _ in circuit.weight_sizes], self.plan.weight_sizes
+        if weights is None:
+            weights = [math.pi * torch.randn(size, device=device, dtype=dtype) for size in sizes]
+        if [each.shape for each in weights] != [(size,) for size in sizes]:
+            raise InputError(f"The circuit needs weight tensors of the lengths {sizes}.")
+        self.register_buffer("input_amplitudes", None, persistent=False)
+        # Follows `.to`, so that a layer without weights has a precision and a device too.
+        like = weights[0].detach() if weights else torch.empty(0)
+        self.register_buffer("_like", like.new_empty(1, 0).to(device, dtype), persistent=False)
+        for name, values in zip(self._names, weights, strict=True):
+            if not name or "." in name or hasattr(self, name):
+                raise InputError(f"A PhotonicLayer cannot have weights named {name!r}.")
+            self.register_parameter(name, nn.Parameter(values.detach().to(device, dtype).clone()))
 
     @classmethod
-    def from_circuit(cls, circuit: Circuit, noise: Noise = IDEAL) -> PhotonicLayer:
-        options = vars(circuit).copy()
-        return cls(options.pop("inputs"), options.pop("outputs"), **options, noise=noise)
+    def from_circuit(
+        cls,
+        circuit: Circuit | MeshCircuit,
+        noise: Noise = IDEAL,
+        *,
+        weights: Sequence[Tensor] | None = None,
+        device: torch.device | str | None = None,
+        dtype: torch.dtype | None = None,
+    ) -> PhotonicLayer:
+        """`weights` are copied, in the order of `circuit.weight_sizes`. By default they are random."""
+        layer = cls.__new__(cls)
+        layer._build(circuit, noise, weights, device, dtype)
+        return layer
 
     @classmethod
     def from_merlin(cls, layer: nn.Module) -> PhotonicLayer:
-        """A copy of a layer that `QuantumLayer.simple` made."""
-        from photonas.optics import reference
+        """A copy of a `merlin.QuantumLayer`, alone or followed by one of MerLin's groupings."""
+        from photonas.optics.convert.from_merlin import read_module
 
-        circuit, left, right = reference.read_simple(layer)
-        ours = cls.from_circuit(circuit)
-        ours.LI_simple, ours.RI_simple = (nn.Parameter(w.detach().clone()) for w in (left, right))
+        read = read_module(layer)
+        if read.repeats > 1:
+            raise InputError("A PhotonicLayer has no n_phase_error_samples. Use accelerate.")
+        ours = cls.from_circuit(
+            read.circuit, read.noise, weights=read.weights, device=read.device, dtype=read.dtype
+        )
+        if read.amplitudes is not None:
+            ours.input_amplitudes = torch.view_as_real(read.amplitudes.detach().clone())
         return ours
+
+    @classmethod
+    def from_perceval(
+        cls,
+        circuit: Any,
+        input_state: Sequence[int],
+        *,
+        trainable_parameters: Sequence[str] = (),
+        input_parameters: Sequence[str] = (),
+        space: Space = "unbunched",
+        measurement: Measurement = "probabilities",
+        output_size: int | None = None,
+        grouping: Grouping = "mod",
+        noise: Noise = IDEAL,
+        device: torch.device | str | None = None,
+        dtype: torch.dtype | None = None,
+    ) -> PhotonicLayer:
+        """A layer for a `perceval.Circuit`, with random weights.
+
+        Args:
+            input_state: The photons in each mode.
+            trainable_parameters: Prefixes of names. Each one's parameters are one weight tensor.
+            input_parameters: Prefixes of the parameters that a sample sets, in this order.
+            space: `unbunched`, `fock` or `dual_rail`.
+            measurement: `probabilities`, `mode_expectations` or `amplitudes`.
+        """
+        from photonas.optics.convert.perceval import from_perceval
+
+        names = trainable_parameters, input_parameters
+        ours = from_perceval(circuit, input_state, *names, space, measurement)
+        ours = ours.grouped(output_size, grouping)
+        return cls.from_circuit(ours, noise, device=device, dtype=dtype)
 
     def to_merlin(self) -> nn.Module:
         """The same circuit and weights on MerLin, without noise."""
         from photonas.optics import reference
 
-        return reference.build(self.circuit, self.LI_simple, self.RI_simple)
+        if self.input_amplitudes is not None:
+            raise InputError("to_merlin does not take an input state that is a superposition.")
+        return reference.build(self.circuit, self.weights, self._like)
 
-    def forward(self, phases: Tensor) -> Tensor:
-        """(..., input_size) to (..., output_size)."""
-        return _Probabilities.apply(phases, self.LI_simple, self.RI_simple, self)
+    def to_perceval(self, inputs: Sequence[Any] | Tensor | None = None) -> Any:
+        """A `perceval.Circuit` with today's weights.
 
-    def survival(self, phases: Tensor) -> Tensor:
-        """For each sample, the probability that no two photons share a mode, were none lost."""
-        return _beside(_call(self, phases, self.LI_simple, self.RI_simple).survival(), phases)
+        `inputs` are one sample's numbers, or Perceval parameters: by default `x0`, `x1`, ….
+        """
+        from photonas.optics.convert.perceval import to_perceval
+
+        weights = [value for each in self.weights for value in each.tolist()]
+        given = inputs.tolist() if isinstance(inputs, Tensor) else inputs
+        return to_perceval(self.circuit, weights, given)
+
+    @property
+    def circuit(self) -> Circuit | MeshCircuit:
+        return self.plan.given
+
+    @property
+    def noise(self) -> Noise:
+        return self.plan.noise
+
+    @noise.setter
+    def noise(self, noise: Noise) -> None:
+        self.plan = plan_for(self.circuit, noise)
+
+    @property
+    def weights(self) -> list[Tensor]:
+        """The trained tensors, in the circuit's order."""
+        own: Any = self._parameters  # quicker than getattr, which a parametrised weight needs
+        return [own[name] if name in own else getattr(self, name) for name in self._names]
+
+    def forward(self, phases: Tensor | None = None, *more: Tensor) -> Tensor:
+        """(..., input_size) to (..., output_size). Several tensors are joined, and none is one row.
+
+        A complex tensor is the amplitudes of the input states, for a circuit without inputs.
+        """
+        weights = self.weights
+        x = self._input(torch.cat([phases, *more], -1) if more else phases, weights)  # type: ignore[list-item]
+        if x.is_complex():
+            return superpose(self.plan, x, None, weights)
+        state = self._buffers["input_amplitudes"]
+        if state is not None:
+            return superpose(self.plan, torch.view_as_complex(state.to(x.dtype)), x, weights)
+        return simulate(self.plan, x, weights)
+
+    def survival(self, phases: Tensor | None = None) -> Tensor:
+        """For each sample, the probability of an outcome in the circuit's space, were none lost."""
+        x = self._input(phases, self.weights)
+        if x.is_complex() or self.input_amplitudes is not None:
+            raise InputError("A superposition of input states has no survival.")
+        return survival(self.plan, x, self.weights)
 
     def extra_repr(self) -> str:
-        shape = ", ".join(f"{name}={value}" for name, value in vars(self.circuit).items())
+        circuit = self.circuit
+        fields = vars(circuit)
+        if isinstance(circuit, Circuit):
+            names = "inputs", "modes", "photons", "outputs", "space", "measurement"
+            fields = {name: getattr(circuit, name) for name in names}
+        shape = ", ".join(f"{name}={value}" for name, value in fields.items())
         return shape if self.noise == IDEAL else f"{shape}, noise={self.noise}"
 
-
-def _call(layer: PhotonicLayer, phases: Tensor, left: Tensor, right: Tensor) -> _CpuCall | _GpuCall:
-    circuit = layer.circuit
-    if phases.shape[-1:] != (circuit.inputs,):
-        raise InputError(
-            f"The layer takes {circuit.inputs} phases a sample, "
-            f"but the input's shape is {tuple(phases.shape)}."
-        )
-    if left.numel() != circuit.block_phases or right.numel() != left.numel() * circuit.uploads:
-        raise InputError("The layer's weights do not have the sizes that its circuit needs.")
-    dtype = torch.float64 if torch.float64 in (phases.dtype, left.dtype) else torch.float32
-    return (_GpuCall if _on_triton(phases) else _CpuCall)(layer, dtype, phases, left, right)
-
-
-def _on_triton(phases: Tensor) -> bool:
-    """Tensors on any other device are copied to the CPU and back."""
-    return phases.is_cuda and find_spec("triton") is not None
-
-
-class _CpuCall:
-    """One batch's way through the kernels and back. On small circuits, this is most of the time."""
-
-    def __init__(
-        self, layer: PhotonicLayer, dtype: torch.dtype, phases: Tensor, left: Tensor, right: Tensor
-    ) -> None:
-        circuit, noise, self.dtype = layer.circuit, layer.noise, dtype
-        self.x = self.plain(phases).numpy(force=True).reshape(1, -1, circuit.inputs)
-        self.left, self.right = self.plain(left), self.plain(right)
-        self.rows, self.outputs, self.shots = phases.shape[:-1], circuit.outputs, noise.shots
-        self.key = int(torch.randint(2**62, ())) if noise.phase_error or noise.shots else 0
-        self.simulator: Simulator = simulator(circuit, noise)
-
-    def plain(self, tensor: Tensor) -> Tensor:
-        """As the kernels read memory."""
-        ready = tensor.dtype == self.dtype and tensor.is_cpu
-        return (tensor if ready else tensor.to("cpu", self.dtype)).contiguous()
-
-    def forward(self, *, keep: bool) -> Tensor:
-        samples, dtype = self.x.shape[1], self.x.dtype
-        out, self._rates = (
-            np.empty((1, samples, self.outputs), dtype),
-            np.empty((1, samples), dtype),
-        )
-        self.workspace, self.kept = self.simulator.workspace(samples if keep else 1, dtype), keep
-        kernels.forward(self._record(0, 0), self.x, out, self._rates, 0)
-        if not keep:
-            self.simulator.release(self.workspace)
-        out = draw_shots(out, self.shots, self.key) if self.shots else out
-        return torch.from_numpy(out.reshape(*self.rows, self.outputs))
-
-    def survival(self) -> Tensor:
-        self.forward(keep=False)
-        return torch.from_numpy(self._rates.reshape(self.rows))
-
-    def backward(self, out_grad: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Shots pass the gradient of their mean."""
-        if not self.kept:
-            self.workspace = self.simulator.workspace(1, self.x.dtype)
-        x_grad = np.empty_like(self.x)
-        left, right = torch.empty_like(self.left), torch.empty_like(self.right)
-        grad = self.plain(out_grad).numpy().reshape(1, -1, self.outputs)
-        record = self._record(left.data_ptr(), right.data_ptr())
-        kernels.backward(record, self.x, grad, x_grad, 0, self.kept)
-        self.kept = False
-        self.simulator.release(self.workspace)
-        return torch.from_numpy(x_grad.reshape(*self.rows, x_grad.shape[2])), left, right
-
-    def _record(self, left_grad: int, right_grad: int) -> NDArray:
-        weights = self.left.data_ptr(), self.right.data_ptr(), left_grad, right_grad
-        slots = self.workspace.slots if self.kept else 1
-        return self.simulator.record(*weights, self.workspace.address, slots, self.key)
-
-
-class _GpuCall:
-    """The same, as a stack of one circuit."""
-
-    def __init__(
-        self, layer: PhotonicLayer, dtype: torch.dtype, phases: Tensor, left: Tensor, right: Tensor
-    ) -> None:
-        from photonas.optics.gpu_call import GpuCall
-        from photonas.optics.gpu_simulator import gpu_simulator
-
-        self.phases, self.outputs = phases.detach(), layer.circuit.outputs
-        self.rows = phases.shape[:-1]
-        tensors = phases.reshape(-1, layer.circuit.inputs), left, right
-        x, left, right = (each.detach().to(phases.device, dtype)[None] for each in tensors)
-        engine = gpu_simulator((layer.circuit,), layer.noise, phases.device)
-        self.call = GpuCall(engine, x, left, right, [None])
-
-    def _results(self, keep: bool) -> tuple[Tensor, Tensor]:
-        with torch.cuda.device_of(self.phases):  # Triton launches on the current device
-            return self.call.forward(keep=keep)
-
-    def forward(self, *, keep: bool) -> Tensor:
-        return self._results(keep)[0].reshape(*self.rows, self.outputs).detach()
-
-    def survival(self) -> Tensor:
-        return self._results(False)[1].reshape(self.rows)
-
-    def backward(self, out_grad: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        x_grad, left, right = self.call.backward(out_grad.reshape(1, -1, self.outputs))
-        return x_grad.reshape(self.phases.shape), left[0], right[0]
-
-
-def _beside(result: Tensor, tensor: Tensor) -> Tensor:
-    return result if tensor.is_cpu and result.is_cpu else result.to(tensor.device)
-
-
-class _Probabilities(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, phases: Tensor, left: Tensor, right: Tensor, layer: Any) -> Tensor:
-        ctx.call = call = _call(layer, phases, left, right)
-        ctx.save_for_backward(phases, left, right)
-        return _beside(call.forward(keep=any(ctx.needs_input_grad)), phases)
-
-    @staticmethod
-    def backward(ctx: Any, out_grad: Tensor) -> tuple[Tensor | None, ...]:
-        if torch.is_grad_enabled():
-            raise PhotonasError("PhotonicLayer has no second derivative, so no create_graph=True.")
-        inputs = ctx.saved_tensors
-        return *map(_beside, ctx.call.backward(out_grad), inputs), None
+    def _input(self, phases: Tensor | None, weights: list[Tensor]) -> Tensor:
+        """In double precision if it or the layer is, and else in single."""
+        like = weights[0] if weights else self._like
+        if phases is None:
+            phases = like.new_empty(1, 0)
+        double = like.dtype is torch.float64 or phases.dtype in (torch.float64, torch.complex128)
+        if phases.is_complex():
+            return phases.to(torch.complex128 if double else torch.complex64)
+        dtype = torch.float64 if double else torch.float32
+        return phases if phases.dtype is dtype else phases.to(dtype)

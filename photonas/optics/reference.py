@@ -1,6 +1,6 @@
 """The same circuits on MerLin. Importing this takes seconds, so only those who ask for it do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import merlin
@@ -10,8 +10,11 @@ from torch import Tensor, nn
 
 from photonas.errors import InputError
 from photonas.optics.circuit import IDEAL, Circuit, Noise
-from photonas.optics.layer import PhotonicLayer
-from photonas.optics.simulator import draw_shots
+from photonas.optics.convert.to_merlin import build_layer
+from photonas.optics.cpu.simulator import draw_shots
+from photonas.optics.function import survival
+from photonas.optics.mesh import MeshCircuit
+from photonas.optics.plan import plan_for
 
 SIMPLE_MODES = 20
 """The most that `QuantumLayer.simple` accepts."""
@@ -20,7 +23,7 @@ SIMPLE_MODES = 20
 class Reuploading(nn.Module):
     """A `CircuitBuilder` layer that is given the same phases at every upload, then grouped."""
 
-    def __init__(self, circuit: Circuit, dtype: torch.dtype, noise: Noise = IDEAL) -> None:
+    def __init__(self, circuit: MeshCircuit, dtype: torch.dtype, noise: Noise = IDEAL) -> None:
         super().__init__()
         builder = merlin.CircuitBuilder(n_modes=circuit.modes)
         for block in range(circuit.uploads + 1):
@@ -37,7 +40,7 @@ class Reuploading(nn.Module):
         self.quantum_layer = merlin.QuantumLayer(
             input_size=circuit.inputs * circuit.uploads,
             builder=builder,
-            input_state=[int(mode in circuit.sources) for mode in range(circuit.modes)],
+            input_state=list(circuit.input_state),
             measurement_strategy=merlin.MeasurementStrategy.probs(space),
             noise=perceval.NoiseModel(**flaws) if flaws else None,
             dtype=dtype,
@@ -56,10 +59,10 @@ class Reuploading(nn.Module):
 class MerlinLayer(nn.Module):
     """A `PhotonicLayer`'s circuit, weights and noise, computed by MerLin: `--simulator merlin`."""
 
-    def __init__(self, layer: PhotonicLayer) -> None:
+    def __init__(self, layer: Any) -> None:
         super().__init__()
         self.circuit, self.noise = layer.circuit, layer.noise
-        self.merlin = build(layer.circuit, layer.LI_simple, layer.RI_simple, layer.noise)
+        self.merlin = build(layer.circuit, layer.weights, layer.weights[0], layer.noise)
 
     def forward(self, phases: Tensor) -> Tensor:
         exact = self.merlin(phases)
@@ -70,11 +73,9 @@ class MerlinLayer(nn.Module):
 
     def survival(self, phases: Tensor) -> Tensor:
         """From our kernels: MerLin's unbunched space does not tell what it dropped."""
-        with torch.random.fork_rng(devices=[]):
-            twin = PhotonicLayer.from_circuit(self.circuit, self.noise)
-        weights = nn.utils.parameters_to_vector(self.parameters())
-        nn.utils.vector_to_parameters(weights, twin.parameters())
-        return twin.survival(phases)
+        plan = plan_for(self.circuit, self.noise)
+        weights = nn.utils.parameters_to_vector(self.parameters()).split(plan.weight_sizes)
+        return survival(plan, phases.to(weights[0].dtype), weights)
 
 
 def measure(make: Callable[[], nn.Module]) -> dict[str, int]:
@@ -90,26 +91,19 @@ def grouped(layer: Any, outputs: int) -> nn.Module:
     return nn.Sequential(layer, merlin.ModGrouping(layer.output_size, outputs))
 
 
-def build(circuit: Circuit, left: Tensor, right: Tensor, noise: Noise = IDEAL) -> nn.Module:
-    """A MerLin layer with these weights. Its parameters, joined in order, are left and right."""
+def build(
+    circuit: Circuit | MeshCircuit, weights: Sequence[Tensor], like: Tensor, noise: Noise = IDEAL
+) -> nn.Module:
+    """A MerLin layer with these weights, in the precision of `like` and on its device."""
     with torch.random.fork_rng(devices=[]):
-        simple = circuit == Circuit.of(circuit.inputs, circuit.outputs)
+        if isinstance(circuit, Circuit):
+            if noise.hom < 1 or noise.phase_error:
+                raise InputError("On MerLin, only the built-in meshes take hom and phase_error.")
+            return build_layer(circuit, weights, like.dtype).to(like.device)
+        simple = circuit == MeshCircuit.of(circuit.inputs, circuit.outputs)
         if simple and circuit.modes <= SIMPLE_MODES and noise.hom == 1 and not noise.phase_error:
-            layer = merlin.QuantumLayer.simple(circuit.inputs, circuit.outputs, dtype=left.dtype)
+            layer = merlin.QuantumLayer.simple(circuit.inputs, circuit.outputs, dtype=like.dtype)
         else:
-            layer = Reuploading(circuit, left.dtype, noise)
-    nn.utils.vector_to_parameters(torch.cat([left, right]).detach().cpu(), layer.parameters())
-    return layer.to(left.device)
-
-
-def read_simple(layer: nn.Module) -> tuple[Circuit, Tensor, Tensor]:
-    """The circuit and the two meshes' weights of a layer from `QuantumLayer.simple`."""
-    quantum = getattr(layer, "quantum_layer", layer)
-    weights = dict(layer.named_parameters(prefix="" if quantum is not layer else "quantum_layer"))
-    names = ["quantum_layer.LI_simple", "quantum_layer.RI_simple"]
-    if not isinstance(quantum, merlin.QuantumLayer) or list(weights) != names:
-        raise InputError("from_merlin takes a layer made by QuantumLayer.simple.")
-    circuit = Circuit.of(quantum.input_size, layer.output_size)  # type: ignore[arg-type]
-    if quantum.computation_space != merlin.ComputationSpace.UNBUNCHED:
-        raise InputError("from_merlin takes a layer in MerLin's default, unbunched space.")
-    return circuit, weights[names[0]], weights[names[1]]
+            layer = Reuploading(circuit, like.dtype, noise)
+    nn.utils.vector_to_parameters(torch.cat(list(weights)).detach().cpu(), layer.parameters())
+    return layer.to(like.device)

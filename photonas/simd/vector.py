@@ -1,4 +1,4 @@
-"""A vector of real or complex numbers as a numba type, with arithmetic. All LLVM code is here.
+"""A vector of real or complex numbers as a numba type, with arithmetic.
 
 numba's own vectoriser gives up on loops that go through index tables, so kernels state their
 vectors. A complex vector is its real parts followed by its imaginary parts. Scalars broadcast.
@@ -174,6 +174,12 @@ def complex_of(_: Any, real: Any, imaginary: Any) -> Typed:
     )
 
 
+@intrinsic
+def spread(_: Any, like: Any, number: Any) -> Typed:
+    """A real vector with this number in every lane."""
+    return like.with_parts(1)(like, number), _lowering(lambda _, like, number: number)
+
+
 def _unary(emit: Callable[..., Any], parts: int | None = None) -> Any:
     def typer(_: Any, a: Any) -> Typed:
         return a.with_parts(parts or a.parts)(a), _lowering(emit)
@@ -282,12 +288,16 @@ def _pointer_to(element: Any, source: Any) -> Callable[..., Any]:
     return lower
 
 
+def _real_type(source: Any) -> Any:
+    held = getattr(source, "element", None) or getattr(source, "dtype", types.float32)
+    return getattr(held, "real", held)
+
+
 def _view(element_of: Callable[..., Any]) -> Any:
     """An intrinsic that views memory anew. A bare address holds float32s."""
 
     def typer(_: Any, source: Any) -> Typed:
-        held = getattr(source, "element", None) or getattr(source, "dtype", types.float32)
-        element = element_of(getattr(held, "real", held))
+        element = element_of(_real_type(source))
         return Pointer(element)(source), _pointer_to(element, source)
 
     return intrinsic(typer)
@@ -295,12 +305,14 @@ def _view(element_of: Callable[..., Any]) -> Any:
 
 numbers = _view(lambda real: real)
 integers = _view(lambda _: types.int32)
+long_integers = _view(lambda _: types.int64)
 vectors = _view(Vector)
 wide_vectors = _view(lambda real: Vector(real, 2 * LANES))
 complex_vectors = _view(lambda real: Vector(real, parts=2))
 
 
 @intrinsic
-def numbers_like(_: Any, address: Any, array: Any) -> Typed:
-    """The numbers at an address, of the same type as an array's."""
-    return Pointer(array.dtype)(address, array), _pointer_to(array.dtype, address)
+def numbers_like(_: Any, address: Any, other: Any) -> Typed:
+    """The numbers at an address, of the same type as those of an array or at a pointer."""
+    real = _real_type(other)
+    return Pointer(real)(address, other), _pointer_to(real, address)

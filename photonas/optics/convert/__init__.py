@@ -1,0 +1,1 @@
+"""Circuits to and from Perceval and MerLin. Those take seconds to import, so import this late."""
