@@ -79,7 +79,7 @@ def test_values_shapes_attributes_and_shots(name):
         for layer in ours, theirs:
             torch.manual_seed(1)
             drawn.append(layer.eval()(x, shots=20, sampling_method=method))
-        if name in ("loss", "hom"):  # MerLin draws lost photons' outcomes in another order
+        if name in ("threshold", "loss", "hom"):  # MerLin draws from these in another order
             drawn = [ours(x, shots=20_000, sampling_method=method), ours(x)]
         torch.testing.assert_close(*drawn, atol=0.02, rtol=0)
     copied = PhotonicLayer.from_merlin(theirs)

@@ -13,7 +13,7 @@ from photonas.optics.plan import Plan
 
 def check(plan: Plan, x: Tensor, weights: Sequence[Tensor]) -> bool:
     """Refuse wrong sizes. Say whether the CPU's kernels can read the tensors as they are."""
-    if not x.ndim or x.shape[-1] != plan.inputs:
+    if not x.ndim or x.size(-1) != plan.inputs:
         raise InputError(
             f"The layer takes {plan.inputs} phases a sample, "
             f"but the input's shape is {tuple(x.shape)}."

@@ -181,6 +181,11 @@ class PhotonicLayer(nn.Module):
         own: Any = self._parameters  # quicker than getattr, which a parametrised weight needs
         return [own[name] if name in own else getattr(self, name) for name in self._names]
 
+    @property
+    def stackable(self) -> bool:
+        """Whether the engines' stacks take it: they have real outputs and one input state."""
+        return not self.plan.amplitudes and self.input_amplitudes is None
+
     def forward(self, phases: Tensor | None = None, *more: Tensor) -> Tensor:
         """(..., input_size) to (..., output_size). Several tensors are joined, and none is one row.
 
@@ -214,6 +219,8 @@ class PhotonicLayer(nn.Module):
     def _input(self, phases: Tensor | None, weights: list[Tensor]) -> Tensor:
         """In double precision if it or the layer is, and else in single."""
         like = weights[0] if weights else self._like
+        if phases is not None and phases.dtype is like.dtype is torch.float32:
+            return phases
         if phases is None:
             phases = like.new_empty(1, 0)
         double = like.dtype is torch.float64 or phases.dtype in (torch.float64, torch.complex128)

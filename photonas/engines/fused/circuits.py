@@ -4,60 +4,100 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 
 from photonas.engines.fused.piece import Piece
 from photonas.errors import PhotonasError
-from photonas.optics import kernels
+from photonas.optics.cpu import kernels
+from photonas.optics.cpu.simulator import draw_shots, simulator_for
+from photonas.optics.cpu.threads import WORTH_A_THREAD, Shared
 from photonas.optics.layer import PhotonicLayer
-from photonas.optics.simulator import draw_shots, simulator
+from photonas.simd.vector import LANES
+
+FLOAT_BYTES = 4
 
 
 class Circuits(Piece):
+    """Small circuits go through the kernels in one call. Large ones share a batch with the helper."""
+
     survival: NDArray
     """Of the last batch: (candidates, rows)."""
 
     @staticmethod
-    def accepts(module: nn.Module) -> bool:
-        return type(module) is PhotonicLayer
+    def accepts(module: Any) -> bool:
+        return type(module) is PhotonicLayer and module.stackable
 
     def plan(self, modules: Sequence[Any], salt: int) -> None:
-        context = self.context
+        context, blocks = self.context, -(-self.context.capacity // LANES)
         self.width = max(layer.output_size for layer in modules)
         self._inputs = max(layer.input_size for layer in modules)
         self._shots = [(n, layer) for n, layer in enumerate(modules) if layer.noise.shots]
-        self._simulators = [simulator(layer.circuit, layer.noise) for layer in modules]
-        rows = []
-        for layer, engine, seed in zip(modules, self._simulators, context.seeds, strict=True):
-            work = engine.workspace(context.capacity, np.dtype(np.float32))
-            weights = layer.LI_simple.data_ptr(), layer.RI_simple.data_ptr()
-            grads = (address + context.to_grad for address in weights)
-            key = seed ^ salt << 8
-            rows.append(engine.record(*weights, *grads, self.hold(work.memory), work.slots, key))
-        self._circuits = np.concatenate(rows)
-        # Without a backward pass to serve, every block can use the same, cached, slot.
-        self._forward_only = self._circuits.copy()
-        self._forward_only["slots"] = 1
+        self._simulators = [simulator_for(layer.plan, np.float32) for layer in modules]
+        self._like, self._calls = self._simulators[0].like, []
+        for layer, seed in zip(modules, context.seeds, strict=True):
+            weights = [each.data_ptr() for each in layer.weights]
+            grads = [address + context.to_grad for address in weights]
+            self._calls.append((seed ^ salt << 8, 0, *weights, *grads))
+        cost = blocks * max(simulator.block_cost for simulator in self._simulators)
+        self._shares = context.helper is not None and cost >= 2 * WORTH_A_THREAD
+        self._kept: list[Shared] = []
+        if not self._shares:
+            self._workspaces = [simulator.workspace(blocks) for simulator in self._simulators]
+            for workspace, call in zip(self._workspaces, self._calls, strict=True):
+                workspace.set_call(*call)
+            self._circuits = np.concatenate([each.record for each in self._workspaces])
+            self._forward_only = np.concatenate([each.one_slot for each in self._workspaces])
 
     def forward(self, x: Tensor, out: Tensor) -> None:
-        context = self.context
+        c = self.context
         if x.shape != (len(out), self._inputs):
             raise PhotonasError(
                 f"The encoder gave {tuple(x.shape)} phases, not {len(out), self._inputs}."
             )
-        circuits = self._circuits if context.training else self._forward_only
-        self.survival = np.empty((len(circuits), context.rows), np.float32)
-        probabilities = self._array(out)
-        kernels.forward(circuits, self._array(x), probabilities, self.survival, context.step)
+        if x.dtype is not torch.float32:
+            raise PhotonasError(f"The encoder gave phases of {x.dtype}, not of float32.")
+        self.survival = np.empty((len(self._calls), c.rows), np.float32)
+        blocks = -(-c.rows // LANES)
+        if self._shares:
+            self._kept = []
+            for member, simulator in enumerate(self._simulators):
+                shared = Shared(simulator, blocks, 2, c.training, c.helper)
+                shared.forward(self._calls[member], self._forward_arguments(member, x, out), c.step)
+                if c.training:
+                    self._kept.append(shared)
+                else:
+                    shared.release()
+        else:
+            circuits = self._circuits if c.training else self._forward_only
+            kernels.forward(circuits, *self._forward_arguments(0, x, out), 0, blocks, c.step)
         for member, layer in self._shots:
-            exact = probabilities[member, :, : layer.output_size]
-            exact[:] = draw_shots(exact, layer.noise.shots, (context.seeds[member], context.step))
+            exact = out.numpy()[member * c.rows : (member + 1) * c.rows, : layer.output_size]
+            exact[:] = draw_shots(exact, layer.noise.shots, (c.seeds[member], c.step))
 
     def backward(self, x: Tensor, out_grad: Tensor, x_grad: Tensor | None) -> None:
-        assert x_grad is not None
-        arrays = self._array(x), self._array(out_grad), self._array(x_grad)
-        kernels.backward(self._circuits, *arrays, self.context.step, True)
+        c, tensors = self.context, (x, x_grad, out_grad)
+        for member, shared in enumerate(self._kept):
+            shared.backward(self._calls[member], self._backward_arguments(member, *tensors), c.step)
+            shared.release()
+        self._kept = []
+        if not self._shares:
+            arguments, blocks = self._backward_arguments(0, *tensors), -(-c.rows // LANES)
+            kernels.backward(self._circuits, *arguments, 0, blocks, c.step, True, 0)
 
-    def _array(self, tensor: Tensor) -> NDArray:
-        return tensor.numpy().reshape(len(self._circuits), self.context.rows, -1)
+    def _forward_arguments(self, member: int, x: Tensor, out: Tensor) -> tuple:
+        """For the candidates from `member` on."""
+        rows, inputs, width = self.context.rows, self._inputs, self.width
+        skipped = FLOAT_BYTES * member * rows
+        x_at, out_at = x.data_ptr() + skipped * inputs, out.data_ptr() + skipped * width
+        return self._like, x_at, inputs, out_at, width, self.survival.ctypes.data + skipped, rows
+
+    def _backward_arguments(
+        self, member: int, x: Tensor, x_grad: Tensor | None, out_grad: Tensor
+    ) -> tuple:
+        rows, inputs, width = self.context.rows, self._inputs, self.width
+        skipped = FLOAT_BYTES * member * rows
+        x_at, grad_at = x.data_ptr() + skipped * inputs, out_grad.data_ptr() + skipped * width
+        x_grad_at = 0 if x_grad is None else x_grad.data_ptr() + skipped * inputs
+        return self._like, x_at, x_grad_at, inputs, grad_at, width, rows

@@ -2,6 +2,7 @@
 
 import copyreg
 import io
+from functools import partial
 from typing import Any
 
 import cloudpickle
@@ -18,6 +19,8 @@ class _Pickler(cloudpickle.Pickler):
             return pcvl.BasicState, (list(value),)
         if isinstance(value, pcvl.PostSelect):  # MerLin takes only the empty one
             return pcvl.PostSelect, ()
+        if isinstance(value, pcvl.NoiseModel):  # its `__dict__` is a method
+            return partial(pcvl.NoiseModel, **value.__dict__()), ()
         if isinstance(value, IDetector):
             return copyreg.__newobj__, (type(value),), vars(value) | {"_cache": {}}  # type: ignore[attr-defined]
         return super().reducer_override(value)

@@ -96,7 +96,7 @@ class AcceleratedLayer(MerlinModule):
         if isinstance(state, StateVector):
             if (state.n_modes, state.n_photons) != (modes, self.n_photons):
                 raise InputError(f"The state must have {modes} modes and {self.n_photons} photons.")
-            self.input_state, self._amplitudes = state, state.tensor.to_dense()
+            self.input_state, self._amplitudes = state, state.tensor
             return
         if not isinstance(state, list | tuple | pcvl.BasicState):
             raise InputError(f"An input state cannot be a {type(state).__name__}.")
@@ -144,26 +144,31 @@ class AcceleratedLayer(MerlinModule):
         return super()._apply(fn, recurse)
 
     def _exact(self, plan: Plan, inputs: Sequence[Any]) -> Tensor:
-        weights = self.thetas
-        if len(inputs) == 1 and (isinstance(inputs[0], StateVector) or _is_complex(inputs[0])):
-            state = inputs[0].tensor if isinstance(inputs[0], StateVector) else inputs[0]
-            return superpose(plan, self._rows(state.to_dense()), None, weights)
-        x = self._phases(inputs)
+        weights, x = self.thetas, inputs[0] if len(inputs) == 1 else None
+        usual = isinstance(x, Tensor) and x.dtype is self.dtype and x.ndim == 2
+        if x is None or not (usual and x.size(1) == plan.inputs):
+            if isinstance(x, StateVector):
+                return superpose(plan, self._rows(x.tensor), None, weights)
+            if isinstance(x, Tensor) and x.is_complex():
+                return superpose(plan, self._rows(x), None, weights)
+            x = self._phases(inputs)
         if self._amplitudes is not None:
             out = superpose(plan, self._rows(self._amplitudes), x, weights).squeeze(0)
             return out.squeeze(1) if out.ndim == 3 else out
         sources = None if self._sources is None else self._sources.repeat(len(x), 1)
         out = simulate(plan, x, weights, sources)
+        if not plan.random:
+            return out
         for _ in range(self._repeats - 1):
             out = out + simulate(plan, x, weights, sources)
-        if plan.noise.phase_error and plan.noise.hom == 1:
-            out = out.squeeze(0)  # MerLin drops a batch of one, in this case only
-        return out / self._repeats if self._repeats > 1 else out
+        out = out / self._repeats
+        return out.squeeze(0) if plan.noise.hom == 1 else out  # as MerLin, for a batch of one
 
     def _rows(self, amplitudes: Tensor) -> Tensor:
         if amplitudes.ndim not in (1, 2):
             raise InputError(f"Amplitudes have one axis or two, not {amplitudes.ndim}.")
-        rows = amplitudes.to(self.device, self.complex_dtype)
+        rows = amplitudes.to_dense() if amplitudes.is_sparse else amplitudes
+        rows = rows.to(self.device, self.complex_dtype)
         return rows if rows.ndim == 2 else rows.unsqueeze(0)
 
     def _phases(self, inputs: Sequence[Any]) -> Tensor:
@@ -228,11 +233,16 @@ class AcceleratedSimple(nn.Module):
     def convert(cls, module: Any) -> None:
         """In place, once its layer has been replaced."""
         module.__class__, layer = cls, module.quantum_layer
+        vars(module).pop("circuit", None)
         module._fused = None
         if type(module.post_processing) in (merlin.ModGrouping, nn.Identity):
             circuit = with_grouping(layer._plan.circuit, module.post_processing)
             layer._grouped_plan = plan_for(circuit, layer._plan.noise)
             module._fused = [layer, module.post_processing]
+
+    @property
+    def circuit(self) -> Any:
+        return self.quantum_layer.circuit
 
     @property
     def output_size(self) -> int:
@@ -254,10 +264,6 @@ def _buffers_of(stage: Any) -> nn.Module:
     for name, values in stage.state_dict().items():
         holder.register_buffer(name, values)
     return holder
-
-
-def _is_complex(value: Any) -> bool:
-    return isinstance(value, Tensor) and value.is_complex()
 
 
 def _hooked(module: nn.Module) -> bool:

@@ -1,6 +1,8 @@
 """One batch's way through the kernels and back. On small circuits, this is most of the time."""
 
+import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,75 +23,75 @@ class CpuCall:
     """The tensors must be contiguous, on the CPU, of one precision, and of the plan's sizes."""
 
     device = torch.device("cpu")
+    _kept: Any = None
+    """What the forward pass left: a workspace or, after several threads, their parts."""
 
     def __init__(
         self, plan: Plan, x: Tensor, weights: Sequence[Tensor], sources: Tensor | None, key: int
     ) -> None:
-        numpy_type, self._real, complex_type = _TYPES[x.dtype]
-        self._simulator = simulator_for(plan, numpy_type)
-        self._out_type = complex_type if plan.amplitudes else self._real
-        self.plan, self.sources, self.key = plan, sources, key
-        self._x, self._weights, self._rows = x, weights, x.shape[:-1]
-        self._samples = self._rows.numel()
-        self._parts: list[threads.Part] | None = None
+        numpy_type, self._real, self._complex = _TYPES[x.dtype]
+        self._simulator = simulator = simulator_for(plan, numpy_type)
+        self.plan, self.sources, self.key, self._x, self._weights = plan, sources, key, x, weights
+        *self._rows, _ = x.shape
+        self._samples = math.prod(self._rows)
+        self._blocks = -(-self._samples // LANES)
+        self._small = self._blocks * simulator.block_cost < 2 * threads.WORTH_A_THREAD
 
     def forward(self, keep: bool, survival: int = 0) -> Tensor:
         """`keep`: a backward pass will follow. `survival` is where to write that, if anywhere."""
-        simulator, plan = self._simulator, self.plan
-        out = torch.empty(*self._rows, plan.outputs, dtype=self._out_type, device=self.device)
-        arguments = (
-            *(simulator.like, _address(self._x), simulator.columns, _address(out)),
-            *(simulator.width, survival, self._samples),
-        )
-        parts = self._divide(keep)
-        self._set_call(parts, self._weights)
-        if len(parts) == 1:
-            workspace, start, stop = parts[0]
-            record = workspace.record if keep else workspace.one_slot
-            kernels.forward(record, *arguments, start, stop, 0)
+        simulator, plan, x, blocks = self._simulator, self.plan, self._x, self._blocks
+        if plan.amplitudes or plan.measures_only:
+            dtype = self._complex if plan.amplitudes else self._real
+            out = x.new_empty(*self._rows, plan.outputs, dtype=dtype)
         else:
-            threads.forward(parts, arguments, 0, keep)
+            out = x.new_empty(*self._rows, plan.outputs)
+        arrays = simulator.like, _address(x), simulator.columns, _address(out), simulator.width
+        call = self._call(self._weights)
+        if self._small:
+            used: Any = simulator.workspace(blocks if keep else 1)
+            used.set_call(*call)
+            record = used.record if keep else used.one_slot
+            kernels.forward(record, *arrays, survival, self._samples, 0, blocks, 0)
+        else:
+            used = threads.Shared(simulator, blocks, torch.get_num_threads(), keep)
+            used.forward(call, (*arrays, survival, self._samples), 0)
         if keep:
-            self._parts = parts
+            self._kept = used
         else:
-            simulator.release([part[0] for part in parts])
+            used.release()
         if plan.noise.shots:
             return torch.from_numpy(draw_shots(out.numpy(), plan.noise.shots, self.key))
         return out
 
     def survival(self) -> Tensor:
-        rates = torch.empty(self._rows, dtype=self._real, device=self.device)
+        rates = self._x.new_empty(self._rows, dtype=self._real)
         self.forward(False, _address(rates))
         return rates
 
     def backward(self, out_grad: Tensor, for_x: bool) -> tuple[Tensor | None, ...]:
         """The gradients of x, if asked for, and of the weights. Shots pass that of their mean."""
-        simulator, kept = self._simulator, self._parts is not None
-        parts, self._parts = self._parts or self._divide(False), None
-        x_grad = torch.empty_like(self._x) if for_x else None
+        simulator, x, used, self._kept = self._simulator, self._x, self._kept, None
+        x_grad = torch.empty_like(x) if for_x else None
         grads = list(map(torch.empty_like, self._weights))
-        out_grad = out_grad.resolve_conj().resolve_neg().contiguous()
+        out_grad = out_grad.resolve_conj().contiguous()
         arguments = (
-            *(simulator.like, _address(self._x), 0 if x_grad is None else _address(x_grad)),
-            *(simulator.columns, _address(out_grad), simulator.width, self._samples),
+            simulator.like,
+            _address(x),
+            0 if x_grad is None else _address(x_grad),
+            simulator.columns,
+            _address(out_grad),
+            simulator.width,
+            self._samples,
         )
-        self._set_call(parts, grads)
-        if len(parts) == 1:
-            workspace, start, stop = parts[0]
-            record = workspace.record if kept else workspace.one_slot
-            kernels.backward(record, *arguments, start, stop, 0, kept, 0)
+        if self._small and used:
+            used.set_call(*self._call(grads))
+            kernels.backward(used.record, *arguments, 0, self._blocks, 0, True, 0)
         else:
-            threads.backward(parts, arguments, 0, kept)
-        simulator.release([part[0] for part in parts])
+            used = used or threads.Shared(simulator, self._blocks, torch.get_num_threads(), False)
+            used.backward(self._call(grads), arguments, 0)
+        used.release()
         return x_grad, *grads
 
-    def _divide(self, keep: bool) -> list[threads.Part]:
-        simulator, blocks = self._simulator, -(-self._samples // LANES)
-        if blocks * simulator.block_cost < 2 * threads.WORTH_A_THREAD:
-            return [threads.Part(simulator.workspace(blocks if keep else 1), 0, blocks)]
-        return threads.divide(simulator, blocks, torch.get_num_threads(), keep)
-
-    def _set_call(self, parts: list[threads.Part], grads: Sequence[Tensor]) -> None:
+    def _call(self, grads: Sequence[Tensor]) -> tuple[int, ...]:
         sources = 0 if self.sources is None else _address(self.sources)
-        for part in parts:
-            part[0].set_call(self.key, sources, *map(_address, self._weights), *map(_address, grads))
+        return self.key, sources, *map(_address, self._weights), *map(_address, grads)

@@ -2,6 +2,7 @@
 
 import math
 import struct
+import weakref
 from functools import partial
 from itertools import chain
 
@@ -86,23 +87,18 @@ class Simulator:
         self.slot_bytes = int(fields["slot_size"]) * LANES * self.like.itemsize
         self.block_cost = 2 * self.width
         self.block_cost += self.columns if plan.measures_only else plan.given.multiply_adds(plan.noise)
-        self._spare: list[Workspace] = []
+        self.spare: list[Workspace] = []
 
     def workspace(self, blocks: int, threads: int = 1) -> "Workspace":
         """Room to keep so many blocks, as far as one thread's part of `KEPT_BYTES` allows."""
         slots = min(blocks, KEPT_BYTES // (self.slot_bytes * threads)) or 1
         try:
-            spare = self._spare.pop()
+            spare = self.spare.pop()
             if spare.slots >= slots:
                 return spare
         except IndexError:
             pass
         return Workspace(self, slots)
-
-    def release(self, workspaces: list["Workspace"]) -> None:
-        """Keep workspaces for the next call: fresh memory costs a page fault every 4 kB."""
-        if len(self._spare) * self.slot_bytes * workspaces[0].slots <= 4 * KEPT_BYTES:
-            self._spare += workspaces
 
 
 class Workspace:
@@ -125,6 +121,14 @@ class Workspace:
         self.one_slot = self.record.copy()
         self.one_slot["slots"] = 1
         self.set_call = partial(struct.Struct(f"{len(self._call)}q").pack_into, self._call.data, 0)
+        self._simulator = weakref.ref(simulator)  # a cycle would keep gigabytes until a collection
+        self._most_spare = 4 * KEPT_BYTES // self._memory.nbytes
+
+    def release(self) -> None:
+        """Keep it for the next call: fresh memory costs a page fault every 4 kB."""
+        simulator = self._simulator()
+        if simulator and len(simulator.spare) <= self._most_spare:
+            simulator.spare.append(self)
 
 
 def simulator_for(plan: Plan, dtype: DTypeLike) -> Simulator:

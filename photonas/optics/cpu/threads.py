@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor, wait
 from functools import cache
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from photonas.optics.cpu import kernels
-from photonas.optics.cpu.simulator import Simulator, Workspace
+from photonas.optics.cpu.simulator import Simulator
 
 WORTH_A_THREAD = 200_000
 """The cost, as in `Simulator.block_cost`, from which a thread saves more than waking it takes."""
@@ -18,46 +19,54 @@ EXTRA_BYTES = 2**29
 """The most that the other threads' slots may take."""
 
 
-class Part(NamedTuple):
-    """One thread's blocks."""
+class Shared:
+    """One batch of one circuit, on at most so many threads, each with a workspace of its own.
 
-    workspace: Workspace
-    start: int
-    stop: int
+    `keep` says that `backward` will follow `forward`. Both take what `Workspace.set_call` does, and
+    their kernel's arguments from `like` to `samples`.
+    """
 
+    def __init__(
+        self,
+        simulator: Simulator,
+        blocks: int,
+        threads: int,
+        keep: bool,
+        pool: Executor | None = None,
+    ) -> None:
+        worthwhile = blocks * simulator.block_cost // WORTH_A_THREAD
+        threads = min(threads, blocks, worthwhile, 1 + EXTRA_BYTES // simulator.slot_bytes) or 1
+        self._spans = list(pairwise(blocks * thread // threads for thread in range(threads + 1)))
+        each = -(-blocks // threads) if keep else 1
+        self._workspaces = [simulator.workspace(each, threads) for _ in range(threads)]
+        self._simulator, self._keep, self._pool = simulator, keep, pool
 
-def divide(simulator: Simulator, blocks: int, threads: int, keep: bool) -> list[Part]:
-    """Among at most so many threads. `keep`: a backward pass will follow."""
-    worthwhile = blocks * simulator.block_cost // WORTH_A_THREAD
-    threads = min(threads, blocks, worthwhile, 1 + EXTRA_BYTES // simulator.slot_bytes) or 1
-    ends = [blocks * thread // threads for thread in range(threads + 1)]
-    return [
-        Part(simulator.workspace(stop - start if keep else 1, threads), start, stop)
-        for start, stop in pairwise(ends)
-    ]
+    def forward(self, call: Sequence[int], arguments: tuple, step: int) -> None:
+        pairs = zip(self._records(call), self._spans, strict=True)
+        calls = [(record, *arguments, *span, step) for record, span in pairs]
+        _side_by_side(kernels.forward, calls, self._pool)
 
+    def backward(self, call: Sequence[int], arguments: tuple, step: int) -> None:
+        """The last thread sums its blocks' gradients at once. The others' are added after them."""
+        simulator, records, before_last = self._simulator, self._records(call), self._spans[-1][0]
+        shares = np.zeros((before_last, simulator.weight_count), simulator.like.dtype)
+        addresses = [shares.ctypes.data] * (len(records) - 1) + [0]
+        calls = [
+            (record, *arguments, *span, step, self._keep, address)
+            for record, span, address in zip(records, self._spans, addresses, strict=True)
+        ]
+        _side_by_side(kernels.backward, calls, self._pool)
+        if before_last:
+            kernels.add_shares(records[-1], shares)
 
-def forward(
-    parts: Sequence[Part], arguments: tuple, step: int, keep: bool, pool: Executor | None = None
-) -> None:
-    """`arguments` are those of `kernels.forward`, from `like` to `samples`."""
-    calls = [(w.record if keep else w.one_slot, *arguments, *span, step) for w, *span in parts]
-    _side_by_side(kernels.forward, calls, pool)
+    def release(self) -> None:
+        for workspace in self._workspaces:
+            workspace.release()
 
-
-def backward(
-    parts: Sequence[Part], arguments: tuple, step: int, kept: bool, pool: Executor | None = None
-) -> None:
-    """`arguments` are those of `kernels.backward`, from `like` to `samples`."""
-    last, start, _ = parts[-1]
-    shares = np.zeros((start, last.record["weight_count"][0]), arguments[0].dtype)
-    addresses = [shares.ctypes.data] * (len(parts) - 1) + [0]
-    calls = [
-        (w.record if kept else w.one_slot, *arguments, *span, step, kept, address)
-        for (w, *span), address in zip(parts, addresses, strict=True)
-    ]
-    _side_by_side(kernels.backward, calls, pool)
-    kernels.add_shares(last.record, shares)
+    def _records(self, call: Sequence[int]) -> list[NDArray]:
+        for workspace in self._workspaces:
+            workspace.set_call(*call)
+        return [each.record if self._keep else each.one_slot for each in self._workspaces]
 
 
 def _side_by_side(kernel: Callable[..., Any], calls: list[tuple], pool: Executor | None) -> None:
