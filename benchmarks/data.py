@@ -34,13 +34,13 @@ def write_table(path, rows):
 
 
 def load(path):
-    from photonas.data import sources
+    from photonas.data.options import DataOptions
     from photonas.data.preprocess import Preprocessor
-    from photonas.data.splits import split
     from photonas.registry import Registry
+    from photonas.splits import read_splits
 
-    splits = split(sources.load(path, Registry()), path.name, 0.2, 0)
-    preprocessor = Preprocessor.fit(splits.X, splits.classes, 8)
+    splits = read_splits(path, DataOptions(), Registry())
+    preprocessor = Preprocessor.fit(splits.X, 8)
     return (
         splits.fingerprint,
         preprocessor.transform(splits.X),

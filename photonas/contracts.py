@@ -23,14 +23,19 @@ class Dataset:
 
     Attributes:
         X: A table (a 2-D array or a DataFrame), or images (N, H, W) or (N, H, W, C) at any scale.
-        y: One label a sample: text or whole numbers.
+        y: One target a sample: a class as text, a whole number or a one-hot row; or a number.
         X_test, y_test: A test set. Without one, a fifth of the rows is set aside.
+        groups: For each sample of `X`, the patient, batch or the like that it comes from. A
+            group's samples stay on one side of every split.
+        notes: What a reader left out. The run's opening message repeats them.
     """
 
     X: Any
     y: Any
     X_test: Any = None
     y_test: Any = None
+    groups: Any = None
+    notes: Sequence[str] = ()
 
 
 DatasetLoader = Callable[[Path | None], Dataset]

@@ -12,6 +12,7 @@ import pytest
 from helpers import SHARED_DATA, needs_shared_data
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from reading import read, save
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import train_test_split
@@ -19,19 +20,10 @@ from sklearn.preprocessing import OneHotEncoder
 
 import photonas
 from photonas import Dataset, InputError
-from photonas.data import cells, limits, sources
+from photonas.data import cells, limits
 from photonas.data.preprocess import Preprocessor
-from photonas.data.splits import split
 from photonas.registry import Registry
 from photonas_builtin.files import readers
-
-REGISTRY = Registry()
-
-
-def read(source, fraction=0.0, registry=REGISTRY, **options):
-    return split(
-        sources.load(source, registry, **options), sources.source_name(source), fraction, 0
-    )
 
 
 def birds(rows=40, seed=0):
@@ -55,12 +47,7 @@ EXPECTED = np.column_stack([BIRDS.wing, BIRDS.mass, pd.get_dummies(BIRDS.site), 
 
 @pytest.fixture
 def saved(tmp_path):
-    def save(content, name="birds.csv"):
-        content = content.to_csv(index=False) if isinstance(content, pd.DataFrame) else content
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return tmp_path / name
-
-    return save
+    return lambda content, name="birds.csv": save(tmp_path / name, content)
 
 
 def with_cell(column, value, row=5):
@@ -68,6 +55,10 @@ def with_cell(column, value, row=5):
     frame = BIRDS.astype(object)
     frame.loc[row, column] = value
     return frame
+
+
+def filled(encoded):
+    return encoded.columns.without_gaps(encoded.values)
 
 
 def written(column, form):
@@ -115,7 +106,7 @@ SAME = {
 def test_a_file_as_people_save_it_is_read_as_the_clean_one(saved, content):
     splits = read(saved(content))
     np.testing.assert_array_equal(splits.X, EXPECTED)
-    assert [splits.classes[i] for i in splits.y] == list(BIRDS.species)
+    assert [splits.task.classes[i] for i in splits.y] == list(BIRDS.species)
 
 
 def test_every_format_gives_the_same_splits(tmp_path, saved, monkeypatch):
@@ -130,7 +121,7 @@ def test_every_format_gives_the_same_splits(tmp_path, saved, monkeypatch):
     day_first = frame.to_csv(index=False, date_format="%d/%m/%Y")
     given = [saved(frame), saved(packed, "a.csv.gz"), saved(day_first, "b.csv"), frame]
     given += [tmp_path / "a.parquet", tmp_path / "a.XLSX"]
-    assert len({read(each, 0.2, target="Species").fingerprint for each in given}) == 1
+    assert len({read(each, 0.2, target="Species", time="none").fingerprint for each in given}) == 1
 
 
 @pytest.mark.parametrize("first", ["5.1,2.2,rare", "0,1,north", "0,0,rare", ",,north"])
@@ -148,7 +139,7 @@ def test_identifiers_that_repeat(saved):
     rows = np.arange(40)
     ids = {"patient_id": rows // 4, "ringID": [f"r{i}" for i in rows // 4], "type_id": rows % 3}
     splits = read(saved(BIRDS.assign(**ids, acid=rows // 4)), target="species")
-    assert list(splits.X.columns.dropped) == ["patient_id", "ringID"]
+    assert splits.X.columns.dropped == {"patient_id": "the groups", "ringID": "an identifier"}
 
 
 def test_numbers_between_spaces(tmp_path):
@@ -156,7 +147,7 @@ def test_numbers_between_spaces(tmp_path):
     np.savetxt(tmp_path / "a.txt", table)
     splits = read(tmp_path / "a.txt")
     np.testing.assert_array_equal(splits.X, table[:, :2])
-    assert repr(splits.classes) == "[-1.0, 1.0]"
+    assert repr(splits.task.classes) == "(-1.0, 1.0)"
 
 
 REFUSED = {
@@ -166,8 +157,6 @@ REFUSED = {
     "one column": (BIRDS[["species"]], "one column"),
     "one class": (BIRDS[:20], "column 'species' has one class, 'gull'"),
     "small class": (with_cell("species", "Gull"), "row 7: the class 'Gull' has only 1 sample"),
-    "continuous": (BIRDS.drop(columns="species"), "column 'drift' is a continuous target"),
-    "counts": (BIRDS.assign(species=np.arange(40) * 7), "continuous target"),
     "infinite": (with_cell("mass", "-inf"), "row 7, column 'mass': '-inf' is infinite"),
     "overflow": (with_cell("mass", "1e999"), "row 7, column 'mass'"),
     "infinite label": (BIRDS.assign(species=[0, 1] * 19 + [1, np.inf]), "row 41: .* infinite"),
@@ -207,7 +196,7 @@ def test_a_file_of_another_kind_is_named(saved, suffix):
 def test_targets(saved):
     with pytest.raises(InputError, match=r"birds\.csv.*'specis'. Did you mean 'species'"):
         read(saved(CLEAN), target="specis")
-    assert len(read(saved("".join(LINES)), target="3").classes) == 3
+    assert len(read(saved("".join(LINES)), target="3").task.classes) == 3
     with pytest.raises(InputError, match="not a table"):
         read("digits", target="y")
     with pytest.raises(InputError, match="Did you mean 'digits'"):
@@ -228,7 +217,7 @@ def test_targets(saved):
     ],
 )
 def test_classes_are_the_users_labels(saved, labels, classes):
-    assert repr(read(saved(BIRDS.assign(species=labels * 10))).classes) == repr(classes)
+    assert repr(list(read(saved(BIRDS.assign(species=labels * 10))).task.classes)) == repr(classes)
 
 
 @given(
@@ -255,8 +244,9 @@ def test_the_split_and_the_encoding_are_scikit_learns():
     steps = (median, ["wing", "mass"]), (OneHotEncoder(), ["site"]), (median, ["drift"])
     reference = make_column_transformer(*steps).fit(train)
     splits = read(Dataset(X, y), 0.2)
-    np.testing.assert_array_equal(splits.X, reference.transform(train))
-    np.testing.assert_array_equal(splits.X_test, reference.transform(test))
+    for ours, theirs in ((splits.X, train), (splits.X_test, test)):
+        expected = np.column_stack([reference.transform(theirs), theirs.wing.isna()])
+        np.testing.assert_array_equal(filled(ours), expected)
 
 
 def test_nothing_fitted_depends_on_the_test_set(saved, tmp_path):
@@ -264,10 +254,10 @@ def test_nothing_fitted_depends_on_the_test_set(saved, tmp_path):
     stored = set()
     for test in (birds(20, 2), odd[odd.columns[::-1]]):
         splits = read(saved(CLEAN), 0.2, test=saved(test, "test.csv"))
-        Preprocessor.fit(splits.X, splits.classes, 4).save(tmp_path / "fitted")
+        Preprocessor.fit(splits.X, 4).save(tmp_path / "fitted")
         stored.add((tmp_path / "fitted").read_bytes())
     assert len(stored) == 1
-    assert np.asarray(splits.X_test)[0, :5].tolist() == [BIRDS.wing.median(), 1e6, 0, 0, 0]
+    assert filled(splits.X_test)[0, :5].tolist() == [BIRDS.wing.median(), 1e6, 0, 0, 0]
     assert splits.y_test.tolist() == [1] * 10
 
 
@@ -285,10 +275,11 @@ def test_a_bad_test_set_is_named(saved):
         read(train, test=train)
 
 
-def test_many_categories_make_few_features():
+def test_many_categories_make_a_bounded_number_of_features():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"town": [f"town {i}" for i in rng.integers(0, 3000, 20_000)]})
-    assert read(Dataset(X, rng.integers(0, 2, 20_000))).X.shape == (20_000, 32)
+    data = Dataset(X, rng.integers(0, 2, 20_000))
+    assert (read(data).sample, read(data, plain=True).sample) == ((256,), (32,))
 
 
 def test_description(saved):
@@ -296,7 +287,8 @@ def test_description(saved):
     assert read(path, 0.2).describe() == (
         "39 rows of 4 features ('site' as categories), 2 classes in column 'species' ('gull', "
         "'tern'); 31 for training and 8 sealed for the test. Left out: 1 row above the table; "
-        "1 row with no label; column 'Unnamed: 0' (an identifier); column 'blank' (empty)."
+        "1 row with no label; column 'Unnamed: 0' (an identifier); column 'blank' (empty). "
+        "--keep COLUMN makes a column a feature."
     )
 
 
@@ -304,12 +296,12 @@ def test_data_in_memory():
     rows = [[1.5, "a", None, True], [2.5, "b", 3, False], [np.nan, "a", 5, True], [0, "b", 4, None]]
     splits = read(Dataset(rows, ["u", "v", "v", "w"]))
     expected = [[1.5, 1, 0, 4, 1], [2.5, 0, 1, 3, 0], [1.5, 1, 0, 5, 1], [0, 0, 1, 4, 1]]
-    assert np.asarray(splits.X).tolist() == expected
+    assert filled(splits.X).tolist() == expected
     assert splits.X_test.shape == (0, 5)
-    assert read(Dataset(rows, ["u", np.nan, "v", None])).classes == ["u", "v"]
-    assert read(Dataset(np.arange(40)[:, None], [True, False] * 20)).classes == [False, True]
+    assert read(Dataset(rows, ["u", np.nan, "v", None])).task.classes == ("u", "v")
+    assert read(Dataset(np.arange(40)[:, None], [True, False] * 20)).task.classes == (False, True)
     frame = pd.DataFrame({"a": pd.Categorical([1, 2] * 2), "b": pd.array([1, None, 3, 3], "Int64")})
-    assert np.asarray(read(Dataset(frame, [0, 1, 0, 1])).X)[1].tolist() == [0, 1, 3]
+    assert filled(read(Dataset(frame, [0, 1, 0, 1])).X)[1].tolist() == [0, 1, 3]
 
 
 @pytest.mark.parametrize(
@@ -318,12 +310,12 @@ def test_data_in_memory():
         ([[1, 2], [3]], [0, 1], "row 2"),
         ([[1, 2], [3, np.inf]], [0, 1], "row 2, column 2: inf is infinite"),
         ([[1, 2], [3, 4]], [0, 1, 1], "one label for each"),
-        ([[1, 2], [3, 4]], np.eye(2), "one label for each"),
+        ([[1, 2], [3, 4]], np.ones((2, 2)), "one label for each"),
         ([[1, 2], [3, 4]], None, "no labels"),
         ([1, 2], [0, 1], "rows of features"),
         (np.empty((0, 2)), [], "empty"),
         (np.ones((2, 2)) * 1j, [0, 1], "complex"),
-        (np.ones((2, 3, 8, 8)), [0, 1], "channels last"),
+        (np.ones((2, 3, 3, 8)), [0, 1], "sides of 4"),
         (np.ones((2, 8, 8)) * [[[1]], [[np.nan]]], [0, 1], "image 2"),
     ],
 )
@@ -334,9 +326,9 @@ def test_bad_data_in_memory(X, y, message):
 
 def test_the_fingerprint_is_the_same_in_another_process(saved):
     script = (
-        "import sys, photonas.data.splits as s; assert 'pyarrow' not in sys.modules; "
-        "import pandas; f = pandas.read_csv(sys.argv[1]); "
-        "print(s.split(s.Dataset(f.iloc[:, :-1], f.species), '', 0.2, 0).fingerprint); "
+        "import sys, photonas, photonas.splits as s; assert 'pyarrow' not in sys.modules; "
+        "from photonas.data.options import DataOptions; from photonas.registry import Registry; "
+        "print(s.read_splits(sys.argv[1], DataOptions(), Registry()).fingerprint); "
         "assert 'torch' not in sys.modules"
     )
     command = [sys.executable, "-c", script, saved(CLEAN)]
@@ -368,4 +360,4 @@ def test_a_public_table_is_read_as_pandas_reads_it():
     path = SHARED_DATA / "tables" / "magic-gamma.csv"
     frame, splits = pd.read_csv(path), read(path)
     np.testing.assert_allclose(splits.X, frame.iloc[:, :-1], rtol=1e-14)
-    assert [splits.classes[i] for i in splits.y] == list(frame.iloc[:, -1])
+    assert [splits.task.classes[i] for i in splits.y] == list(frame.iloc[:, -1])

@@ -6,21 +6,16 @@ import zipfile
 import numpy as np
 import pytest
 from PIL import Image
+from reading import read
 
-from photonas import InputError
-from photonas.data import images, sources
+from photonas import Dataset, InputError
+from photonas.data import images
 from photonas.data.intake import Intake
-from photonas.data.splits import split
-from photonas.registry import Registry
 from photonas_builtin.files import readers
 
 
-def read(folder, fraction=0.0, **options):
-    return split(sources.load(folder, Registry(), **options), str(folder), fraction, 0)
-
-
-def fill(folder, size=(12, 8), mode="L", classes=("dark", "light")):
-    for level, name in zip((40, 200), classes, strict=True):
+def fill(folder, size=(12, 8), mode="L", classes=("dark", "light"), levels=(40, 200)):
+    for level, name in zip(levels, classes, strict=True):
         (folder / name).mkdir(parents=True)
         for i in range(4):
             Image.new("L", size, level + i).convert(mode).save(folder / name / f"{i}.png")
@@ -47,7 +42,7 @@ def test_large_colour_images_keep_their_proportions(tmp_path):
     fill(tmp_path, (200, 100), classes=("2", "10"))
     Image.new("RGB", (200, 100), (255, 0, 9)).save(tmp_path / "2" / "red.png")
     splits = read(tmp_path)
-    assert (splits.X.shape, splits.classes) == ((9, 16, 32, 3), [2, 10])
+    assert (splits.X.shape, splits.task.classes) == ((9, 16, 32, 3), (2, 10))
     assert np.asarray(splits.X)[-1, 0, 0].tolist() == [255, 0, 9]
 
 
@@ -64,8 +59,9 @@ def test_depth_transparency_and_orientation(tmp_path):
 
 
 def test_the_test_set_and_new_arrays_are_resized_as_the_training_files(tmp_path):
-    splits = read(fill(tmp_path / "train"), test=fill(tmp_path / "test", (50, 50), "RGB"))
-    np.testing.assert_array_equal(splits.X_test, splits.X)
+    test = fill(tmp_path / "test", (50, 50), "RGB", levels=(50, 210))
+    splits = read(fill(tmp_path / "train"), test=test)
+    np.testing.assert_array_equal(splits.X_test, np.asarray(splits.X) + 10)
     photo = np.random.default_rng(0).integers(0, 256, (30, 40, 3), np.uint8)
     Image.fromarray(photo).save(tmp_path / "photo.png")
     intake = Intake.of(splits.X)
@@ -88,11 +84,68 @@ def test_folders_that_are_not_classes(tmp_path):
     (tmp_path / "table.csv").write_text("a,b")
     with pytest.raises(InputError, match="holds no images"):
         read(tmp_path)
-    fill(tmp_path / "train"), fill(tmp_path / "test")
-    with pytest.raises(InputError, match=r"splits \(test, train\), not classes"):
-        read(tmp_path)
+    fill(tmp_path / "train")
     with pytest.raises(InputError, match="no labels"):
         read(tmp_path / "train" / "dark")
+
+
+def test_a_folder_with_train_and_test(tmp_path):
+    fill(tmp_path / "Train"), fill(tmp_path / "val", levels=(60, 220))
+    assert np.asarray(read(tmp_path, 0.2).X_test)[0, 0, 0] == 60
+    fill(tmp_path / "test", levels=(50, 210))
+    (tmp_path / "test" / "dark" / "Thumbs.db").write_text("no image")
+    splits = read(tmp_path, 0.2)
+    assert np.asarray(splits.X)[::4, 0, 0, 0].tolist() == [40, 200]
+    assert np.asarray(splits.X_test)[::4, 0, 0, 0].tolist() == [50, 210]
+    assert splits.y_test.tolist() == [0] * 4 + [1] * 4
+    assert "Left out: 8 files in val/; 1 file of other kinds" in splits.describe()
+
+
+def test_the_size_of_files_is_told_and_can_be_set(tmp_path):
+    fill(tmp_path, (128, 128))
+    assert "128 × 128 pixels, are resized to 32 × 32 (--image-size" in read(tmp_path).describe()
+    assert read(tmp_path, image_size=64).sample == (64, 64, 1)
+    with pytest.raises(InputError, match="from 4 to 512, not 513"):
+        read(tmp_path, image_size=513)
+    with pytest.raises(InputError, match="resizes image files"):
+        read("digits", image_size=16)
+    with pytest.raises(InputError, match="limit is 512 pixels a side"):
+        read(Dataset(np.zeros((2, 513, 8)), [0, 1]))
+
+
+def photos(count=40, seed=0):
+    return np.random.default_rng(seed).integers(0, 256, (count, 8, 10, 3), np.uint8)
+
+
+def test_medmnist_keys_with_channels_first_and_one_hot_labels(tmp_path):
+    X, y = photos(), np.arange(40) % 3
+    parts = {"train": slice(30), "val": slice(30, 34), "test": slice(34, 40)}
+    arrays = {f"{name}_images": X[rows].transpose(0, 3, 1, 2) for name, rows in parts.items()}
+    arrays |= {f"{name}_labels": np.eye(3)[y[rows]] for name, rows in parts.items()}
+    np.savez(tmp_path / "a.npz", **arrays)
+    splits = read(tmp_path / "a.npz", 0.2)
+    np.testing.assert_array_equal(splits.X, X[:30])
+    np.testing.assert_array_equal(splits.X_test, X[34:])
+    np.testing.assert_array_equal(Intake.of(splits.X).read(arrays["val_images"]), X[30:34])
+    assert splits.y_test.tolist() == y[34:].tolist()
+    assert "the arrays 'val_images', 'val_labels' (not used)" in splits.describe()
+
+
+@pytest.mark.parametrize(("trained", "given"), [(255, 1), (1, 255), (16, 255), (65535, 255)])
+def test_pixels_on_another_scale_are_refused(trained, given):
+    X, new, y = photos() / 255 * trained, photos(20, 1) / 255, np.arange(40) % 2
+    with pytest.raises(InputError, match="same scale"):
+        read(Dataset(X, y), test=Dataset(new * given, y[:20]))
+    intake = Intake.of(X)
+    with pytest.raises(InputError, match="same scale"):
+        intake.read(new[: 1 if trained < 65535 else 20] * given)
+    for fine in (new * trained, new[:1] * trained / 20, 0 * new):
+        np.testing.assert_array_equal(intake.read(fine), fine)
+
+
+def test_a_nearly_black_image_is_no_other_scale():
+    dark = photos(3) // 128
+    np.testing.assert_array_equal(Intake.of(photos()).read(dark), dark)
 
 
 class Trap:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,6 +11,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+
+from photonas.data import units
 
 Text = Any
 """An Arrow array of strings, with "" for an empty cell."""
@@ -28,8 +29,6 @@ _WRITTEN = {
 }
 _EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 """1,234 is about one in Paris and over a thousand in London."""
-_UNIT = re.compile(r"(?P<before>[$€£¥]?) ?[-+]?\d[\d., ]*?(?P<after>[$€£¥%°]?| ?[^\W\d]{0,4}|"
-                   r" ?°?[^\W\d]{0,4}(/\w{1,3})?| [$€£¥%])")  # fmt: skip
 _TIME = r"([ T]\d{1,2}:\d\d.*)?"
 _YEAR_FIRST = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?{_TIME}"
 _YEAR_LAST = rf"\d\d?[-/.]\d\d?[-/.](\d{{4}}|\d\d){_TIME}"
@@ -37,11 +36,14 @@ _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _MONTH_NAMED = rf"(\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?,? )(\d{{4}}|\d\d){_TIME}"
 _NULL = pa.scalar(None, pa.large_string())
 SAMPLE = 2000
+MOST_LEVELS = 12
 
 
 class BadCell(Exception):
-    def __init__(self, row: int, reason: str) -> None:
-        self.row, self.reason = int(row), reason
+    """`reason` is about the first of the `rows`."""
+
+    def __init__(self, rows: NDArray, reason: str) -> None:
+        self.rows, self.reason = rows, reason
 
 
 def as_text(column: Any) -> Text:
@@ -61,7 +63,7 @@ def as_text(column: Any) -> Text:
     return pc.utf8_trim(text, " \t\r\n\0\ufeff\u200b")
 
 
-def _matches(text: Text, pattern: str) -> NDArray[np.bool_]:
+def matches(text: Text, pattern: str) -> NDArray[np.bool_]:
     return pc.match_substring_regex(text, f"^({pattern})$").to_numpy(zero_copy_only=False)
 
 
@@ -70,8 +72,12 @@ def _among(text: Text, words: Iterable[str]) -> NDArray[np.bool_]:
     return found.to_numpy(zero_copy_only=False)
 
 
+def missing(text: Text) -> NDArray[np.bool_]:
+    return _among(text, MISSING)
+
+
 def _numeric(text: Text) -> NDArray[np.bool_]:
-    return _matches(text, "|".join(_WRITTEN.values()))
+    return matches(text, "|".join(_WRITTEN.values()))
 
 
 def _signed(text: Text) -> Text:
@@ -82,9 +88,9 @@ def _signed(text: Text) -> Text:
 
 def decimal_marks(text: Text) -> set[str]:
     """The marks that some cells leave no doubt about."""
-    certain = ~_matches(text, _EITHER)
-    point, comma = (_matches(text, pattern) for pattern in _WRITTEN.values())
-    signs = {".": point & ~comma & ~_matches(text, "[^.,]*"), ",": comma & ~point}
+    certain = ~matches(text, _EITHER)
+    point, comma = (matches(text, pattern) for pattern in _WRITTEN.values())
+    signs = {".": point & ~comma & ~matches(text, "[^.,]*"), ",": comma & ~point}
     return {mark for mark, cells in signs.items() if (cells & certain).any()}
 
 
@@ -97,13 +103,33 @@ def table_mark(columns: list[Text], comma: bool = False) -> str:
         return ""
     rows = min(max(200_000 // len(columns), 1), len(columns[0]), SAMPLE)
     top = pa.concat_arrays([column[:rows] for column in columns])
-    known = (_numeric(top) | _among(top, MISSING)).reshape(len(columns), rows)
+    known = (_numeric(top) | missing(top)).reshape(len(columns), rows)
     top = top.filter(np.repeat(known.all(1), rows))
-    marks = decimal_marks(top) or set("," if comma and _matches(top, ".*,.*").any() else "")
+    marks = decimal_marks(top) or set("," if comma and matches(top, ".*,.*").any() else "")
     return marks.pop() if len(marks) == 1 else ""
 
 
-def numbers(text: Text, mark: str = "", unit: str = "") -> NDArray[np.float64]:
+def without_unit(text: Text, unit: str) -> Text:
+    """The numbers of a column in one unit. Beside 12k or 5 kg, a bare 950 may be in another."""
+    literal = re.escape(unit)
+    bare = pc.replace_substring_regex(text, rf"^([-+−(]?){literal} ?|([\d. ]){literal}$", r"\1\2")
+    bare = pc.utf8_trim_whitespace(bare)
+    marked = pc.not_equal(bare, text).to_numpy(zero_copy_only=False)
+    unmarked = ~marked & ~missing(text) & ~matches(text, r"0([.,]0*)?")
+    number = _numeric(_signed(bare))
+    odd = unmarked & ~number if unit in units.CURRENCIES or not marked.any() else unmarked
+    odd |= marked & ~number
+    if odd.any():
+        good = np.flatnonzero(marked & number)
+        beside = f", as {text[good[0]].as_py()!r} is" if len(good) else ""
+        raise BadCell(
+            np.flatnonzero(odd),
+            f"is not a number in {unit!r}{beside}. Write the whole column in one unit",
+        )
+    return bare
+
+
+def numbers(text: Text, mark: str = "") -> NDArray[np.float64]:
     """NaN where a cell is missing. `mark` decides a column that does not show its decimal mark."""
     if mark != ",":
         try:
@@ -111,25 +137,24 @@ def numbers(text: Text, mark: str = "", unit: str = "") -> NDArray[np.float64]:
             return filled.cast(pa.float64()).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:
             pass
-    present = ~_among(text, MISSING)
+    present = ~missing(text)
     if _among(text, BOOLEANS)[present].all():
         return np.where(present, _among(text, ["true"]), np.nan)
-    if unit:
-        text = pc.utf8_trim_whitespace(pc.replace_substring(text, unit, ""))
     if not _numeric(text)[present].all():
         text = _signed(text)
         if len(stray := np.flatnonzero(present & ~_numeric(text))):
-            raise BadCell(
-                stray[0], "is not a number, though the column holds numbers. Mend it or empty it"
-            )
-    point, comma = (_matches(text, pattern) for pattern in _WRITTEN.values())
+            good = np.flatnonzero(_numeric(text))
+            such = f" such as {text[good[0]].as_py()!r}" if len(good) else ""
+            reason = f"is not a number, though the column holds numbers{such}. Mend it or empty it"
+            raise BadCell(stray, reason)
+    point, comma = (matches(text, pattern) for pattern in _WRITTEN.values())
     comma = comma & ~point
-    if (either := _matches(text, _EITHER)).any():
+    if (either := matches(text, _EITHER)).any():
         own = decimal_marks(text)
         mark = own.pop() if len(own) == 1 else "" if own else mark
-        if not mark and len(open_ := np.flatnonzero(either & _matches(text, ".*,.*"))):
+        if not mark and len(open_ := np.flatnonzero(either & matches(text, ".*,.*"))):
             raise BadCell(
-                open_[0],
+                open_,
                 "may have a decimal comma or a thousands comma. Save it with a decimal point and "
                 "no thousands mark",
             )
@@ -150,9 +175,9 @@ def days(times: Any) -> NDArray[np.float64]:
 
 def date_order(text: Text) -> str:
     """Which of day and month comes first, or "" if no cell shows it."""
-    short = text.filter(_matches(text, _YEAR_LAST))
+    short = text.filter(matches(text, _YEAR_LAST))
     large = r"(1[3-9]|[23]\d)\D.*"
-    shown = [bool(_matches(short, start + large).any()) for start in ("", r"\d+\D")]
+    shown = [bool(matches(short, start + large).any()) for start in ("", r"\d+\D")]
     return DATE_ORDERS[shown.index(True)] if sum(shown) == 1 else ""
 
 
@@ -162,11 +187,11 @@ def dates(text: Text, order: str = "") -> NDArray[np.float64]:
     found, codes = coded.dictionary, coded.indices.to_numpy()
     order, result = date_order(found) or order, np.full(len(found), np.nan)
     for pattern in (_YEAR_FIRST, _YEAR_LAST, _MONTH_NAMED):
-        if not (chosen := _matches(found, pattern)).any():
+        if not (chosen := matches(found, pattern)).any():
             continue
         if pattern is _YEAR_LAST and not order:
             reason = "may have the day or the month first. Write dates as 2024-01-31"
-            raise BadCell(chosen[codes].argmax(), reason)
+            raise BadCell(np.flatnonzero(chosen[codes]), reason)
         times = pd.to_datetime(
             found.filter(chosen).to_pylist(),
             format="ISO8601" if pattern is _YEAR_FIRST else "mixed",
@@ -175,9 +200,9 @@ def dates(text: Text, order: str = "") -> NDArray[np.float64]:
             utc=True,
         )
         result[chosen] = days(times)
-    if (stray := np.isnan(result) & ~_among(found, MISSING)).any():
+    if (stray := np.isnan(result) & ~missing(found)).any():
         reason = "is not a date, though the column holds dates. Write it as 2024-01-31"
-        raise BadCell(stray[codes].argmax(), reason)
+        raise BadCell(np.flatnonzero(stray[codes]), reason)
     return result[codes]
 
 
@@ -186,7 +211,7 @@ def categories(text: Text) -> tuple[list[str], NDArray]:
     coded = text.dictionary_encode()
     found = coded.dictionary
     found = pc.if_else(_among(found, BOOLEANS), pc.ascii_lower(found), found)
-    found = pc.if_else(_among(found, MISSING), "", found)
+    found = pc.if_else(missing(found), "", found)
     distinct = found.unique().sort()
     return distinct.to_pylist(), pc.index_in(found, distinct).take(coded.indices).to_numpy()
 
@@ -197,26 +222,39 @@ def kind(text: Text, most_codes: int) -> tuple[str, str]:
     A column that is mostly numbers is one of numbers, so that reading it names the other cells.
     """
     sample = text[:: max(len(text) // SAMPLE, 1)]
-    if _matches(sample, r"-?(0|[1-9]\d*)(\.\d+)?").all():  # most columns, at a tenth of the cost
+    if matches(sample, r"-?(0|[1-9]\d*)(\.\d+)?").all():  # most columns, at a tenth of the cost
         return "number", ""
-    if _among(sample, MISSING).mean() > 0.5:
+    if missing(sample).mean() > 0.5:
         sample = text
-    counted = pc.value_counts(sample.filter(~_among(sample, MISSING)))
+    counted = pc.value_counts(sample.filter(~missing(sample)))
     found, counts = counted.field("values"), counted.field("counts").to_numpy()
 
     def mostly(cells: NDArray) -> bool:
         return cells.sum() > len(cells) / 2 or counts[cells].sum() > counts.sum() / 2
 
     numeric = _numeric(_signed(found))
-    if len(found) <= most_codes and _matches(found, r"0\d+").sum() > numeric.sum() / 2:
+    if len(found) <= most_codes and matches(found, r"0\d+").sum() > numeric.sum() / 2:
         return "text", ""  # codes such as 007
-    if mostly(numeric) or _among(found, BOOLEANS).all():
+    if numeric.all() or _among(found, BOOLEANS).all():
         return "number", ""
-    if mostly(_matches(found, f"{_YEAR_FIRST}|{_YEAR_LAST}|{_MONTH_NAMED}")):
+    if mostly(matches(found, f"{_YEAR_FIRST}|{_YEAR_LAST}|{_MONTH_NAMED}")):
         return "date", date_order(text.unique())
-    shapes = [_UNIT.fullmatch(cell) for cell in found[:SAMPLE].to_pylist()]
-    units = Counter((shape["before"] or shape["after"]).strip() for shape in shapes if shape)
-    for unit, count in units.most_common(1):
-        if count > max(len(shapes) / 2, 5):
-            return "number", unit
+    if unit := units.commonest(found[:SAMPLE].to_pylist()):
+        return "number", unit
+    if mostly(numeric) and not (_are_codes(found, numeric) or _are_levels(found, numeric, counts)):
+        return "number", ""
     return "text", ""
+
+
+def _are_levels(distinct: Text, numeric: NDArray, counts: NDArray) -> bool:
+    """A few small numbers and a word that is no slip of the pen, as 2, 3, 4 and 5more."""
+    frequent = (counts[~numeric] >= max(3, counts.sum() / 50)).all()
+    small = matches(distinct, r"\d\d?")[numeric].all()
+    return bool(len(distinct) <= MOST_LEVELS and frequent and small)
+
+
+def _are_codes(distinct: Text, numeric: NDArray) -> bool:
+    """Serial numbers of which a fair share have letters, as 113803 beside PC 17599."""
+    lettered = ~numeric & matches(distinct, r".*(\pL.*\d|\d.*\pL).*")
+    fair_share = lettered.sum() >= max(3, len(distinct) / 20, (~numeric).sum() / 2)
+    return bool(fair_share and matches(distinct, r"\d+")[numeric].all())

@@ -21,7 +21,7 @@ SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", "
     ".pbm", ".pgm", ".ppm", ".pnm"
 }  # fmt: skip
 SMALLEST, LARGEST = 4, 32
-"""The sides that files are resized to. Arrays keep their size."""
+"""The sides that files are resized to by default. Arrays keep their size."""
 CHANNELS = 64
 SIZED_FILES = 1000
 
@@ -40,6 +40,9 @@ class Decoded:
     def __len__(self) -> int:
         return len(self.values)
 
+    def __getitem__(self, rows: Any) -> Decoded:
+        return Decoded(self.values[rows])
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray:
         return np.array(self.values, dtype, copy=copy)
 
@@ -54,11 +57,22 @@ def is_image(path: str | os.PathLike) -> bool:
     return Path(path).suffix.lower() in SUFFIXES
 
 
+def channels_last(X: NDArray) -> NDArray:
+    """(N, H, W, C) from (N, C, H, W), where the shape leaves no doubt that it is one."""
+    if X.ndim != 4:
+        return X
+    first, height, width = X.shape[1:]
+    too_thin = first < SMALLEST <= min(height, width)
+    square = first < height == width
+    too_deep = first <= CHANNELS < width
+    return np.ascontiguousarray(X.transpose(0, 2, 3, 1)) if too_thin or square or too_deep else X
+
+
 def check(X: NDArray, source: str) -> NDArray:
     if X.ndim > 4 or min(X.shape[1:3]) < SMALLEST or not 0 < (*X.shape, 1)[3] <= CHANNELS:
         raise InputError(
-            f"{source} has shape {X.shape}. Images are (N, H, W) or (N, H, W, C), with channels "
-            f"last, sides of {SMALLEST} or more and at most {CHANNELS} channels."
+            f"{source} has shape {X.shape}. Images are (N, H, W) or (N, H, W, C), with "
+            f"sides of {SMALLEST} or more and at most {CHANNELS} channels."
         )
     if X.dtype.kind not in "biuf":
         raise InputError(f"{source} holds images of {X.dtype}, not of numbers.")
@@ -70,17 +84,27 @@ def check(X: NDArray, source: str) -> NDArray:
     return X
 
 
-def decode_training(paths: Sequence[Any]) -> NDArray:
-    """At the files' median size, shrunk to fit `LARGEST`; in grey unless one has colour."""
+def median_size(paths: Sequence[Any]) -> NDArray:
+    """The files' (height, width), once they are upright."""
     sizes = []
     for path in paths[:: len(paths) // SIZED_FILES + 1]:
         with _opened(path) as image:
             turned = image.getexif().get(0x0112, 1) > 4  # the orientation tag
             sizes.append(image.size if turned else image.size[::-1])
-    size = np.median(sizes, axis=0)
-    height, width = np.maximum(np.rint(size * min(LARGEST / size.max(), 1)), SMALLEST).astype(int)
-    pixels = decode(paths, (int(height), int(width), 3))
-    return pixels[..., :1].copy() if (pixels[..., 1:] == pixels[..., :1]).all() else pixels
+    return np.median(sizes, axis=0)
+
+
+def fitted_size(size: NDArray, side: int | None = None) -> tuple[int, int]:
+    """In proportion, with `side` as the longer side. By default it is only shrunk, to `LARGEST`."""
+    factor = side / size.max() if side else min(LARGEST / size.max(), 1)
+    height, width = np.maximum(np.rint(size * factor), SMALLEST)
+    return int(height), int(width)
+
+
+def decode_training(paths: Sequence[Any], size: tuple[int, int]) -> Decoded:
+    """In grey, unless one has colour."""
+    pixels = decode(paths, (*size, 3))
+    return Decoded(pixels[..., :1].copy() if (pixels[..., 1:] == pixels[..., :1]).all() else pixels)
 
 
 def decode(paths: Sequence[Any], sample: tuple[int, ...]) -> NDArray:
@@ -128,6 +152,9 @@ def conform(X: Any, sample: tuple[int, ...], resizes: bool, source: str) -> NDAr
     if isinstance(X, list | tuple) and resizes and len({np.shape(image) for image in X}) > 1:
         return np.concatenate([conform([image], sample, True, source) for image in X])
     X = as_array(X, source)
+    if X.shape[1:] != sample:
+        turned = X.shape[1:] == (sample[2], *sample[:2])
+        X = X.transpose(0, 2, 3, 1) if turned else channels_last(X) if resizes else X
     size = X.shape[1:]
     if size in (sample, (np.prod(sample),)) or (*size, 1) == sample or X.shape == (0,):
         return check(X.reshape(len(X), *sample), source)

@@ -12,20 +12,30 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from photonas.networks.blueprint import Shape
-
 ARRAYS = ("X", "components", "y")
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The prepared data: a sample is (features,) or (height, width, channels)."""
+
+    sample: tuple[int, ...]
+    components: int
+
+    @property
+    def images(self) -> bool:
+        return len(self.sample) == 3
 
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """One split: standardised samples, their principal components, and classes from 0."""
+    """One split: standardised samples, their principal components, and their targets."""
 
     name: str
     shape: Shape
     X: NDArray[np.float32]
     components: NDArray[np.float32]
-    y: NDArray[np.int64]
+    y: NDArray[np.int64 | np.float64]
 
     @property
     def rows(self) -> Selection:
@@ -80,7 +90,7 @@ class Selection:
         return self.samples.components.take(self.positions, axis=0)
 
     @property
-    def y(self) -> NDArray[np.int64]:
+    def y(self) -> NDArray[np.int64 | np.float64]:
         return self.samples.y.take(self.positions)
 
     @cached_property

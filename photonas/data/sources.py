@@ -16,7 +16,8 @@ from typing import Any
 
 from photonas import files
 from photonas.contracts import Dataset
-from photonas.data import images, limits
+from photonas.data import images, limits, names
+from photonas.data.options import DataOptions
 from photonas.data.tables import UNNAMED, Table, is_frame, join, read_pieces
 from photonas.errors import InputError, unknown
 from photonas.registry import Registry
@@ -30,7 +31,7 @@ class Loaded(Dataset):
     Attributes:
         target, label: What messages call a table's label column, and its place.
         written: The labels are cells or names of folders.
-        notes: What was left out.
+        categorical: They are names of folders, or their column has the type of a category.
         test: The user's own test set.
     """
 
@@ -38,7 +39,7 @@ class Loaded(Dataset):
     target: str = ""
     label: int | None = None
     written: bool = False
-    notes: tuple[str, ...] = ()
+    categorical: bool = False
     test: Loaded | None = None
 
 
@@ -62,30 +63,29 @@ def path_of(source: Source, registry: Registry) -> Path | None:
     return None if named else Path(source).expanduser()
 
 
-def load(
-    source: Source,
-    registry: Registry,
-    *,
-    target: str | None = None,
-    test: Source | None = None,
-    data_dir: Path | None = None,
-) -> Loaded:
+def load(source: Source, registry: Registry, options: DataOptions, asks: bool = True) -> Loaded:
+    """The samples and their labels. It `asks` for the label's column where that is in doubt."""
+    target, test, data_dir = options.target, options.test, options.data_dir
     if test is not None and locate(test, registry) == (locate(source, registry) or ""):
         raise InputError(f"{test} cannot be both the training data and the test set.")
     data = _whole(source, registry, data_dir)
     if isinstance(data, Table):
-        data = _labelled(data, _target(data, target))
+        place = _default_target(data, options) if asks and target is None else _target(data, target)
+        data = _labelled(data, place)
     elif target is not None:
         raise InputError(
             f"{data.name} is not a table, so it has no column {target!r} for --target."
         )
     if test is None:
-        return data
+        if data.X_test is None and data.y_test is None:
+            return data
+        name = f"{data.name} (test set)"
+        return replace(data, test=Loaded(data.X_test, data.y_test, name=name, written=data.written))
     own = _whole(test, registry, data_dir)
     if isinstance(own, Table):
         own = _labelled(own, _test_target(own, data))
     elif own.X_test is not None:
-        own = replace(own, X=own.X_test, y=own.y_test)
+        own = replace(own, X=own.X_test, y=own.y_test, groups=None)
     return replace(data, test=own)
 
 
@@ -113,7 +113,7 @@ def read(
         )
     if not isinstance(found, Dataset):
         return _pieces([found] if is_frame(found) else found, name)
-    data = Loaded(found.X, found.y, found.X_test, found.y_test, name)
+    data = Loaded(found.X, found.y, found.X_test, found.y_test, found.groups, found.notes, name)
     return _without_strays(data) if path and path.is_dir() else data
 
 
@@ -155,17 +155,21 @@ def _pieces(frames: Any, name: str) -> Iterator[Table]:
 def _without_strays(data: Loaded) -> Loaded:
     if not images.are_files(data.X):
         return data
-    kept = [i for i, path in enumerate(data.X) if images.is_image(path)]
-    if not kept:
+    X, y = _only_images(data.X, data.y)
+    if not X:
         raise InputError(f"{data.name} holds no images.")
-    strays = len(data.X) - len(kept)
-    return replace(
-        data,
-        X=[data.X[i] for i in kept],
-        y=[data.y[i] for i in kept],
-        written=True,
-        notes=(f"{counted(strays, 'file')} of other kinds than images",) if strays else (),
-    )
+    strays = len(data.X) - len(X)
+    if images.are_files(data.X_test):
+        X_test, y_test = _only_images(data.X_test, data.y_test)
+        strays += len(data.X_test) - len(X_test)
+        data = replace(data, X_test=X_test or None, y_test=y_test or None)
+    notes = [f"{counted(strays, 'file')} of other kinds than images"] if strays else []
+    return replace(data, X=X, y=y, written=True, categorical=True, notes=(*data.notes, *notes))
+
+
+def _only_images(paths: list[Any], labels: list[Any]) -> tuple[list[Any], list[Any]]:
+    kept = [i for i, path in enumerate(paths) if images.is_image(path)]
+    return [paths[i] for i in kept], [labels[i] for i in kept]
 
 
 def counted(count: int, thing: str) -> str:
@@ -178,6 +182,21 @@ def _whole(source: Source, registry: Registry, data_dir: Path | None) -> Loaded 
         limits.check(str(path), path.stat().st_size, limits.FILE_BYTES, "bytes")
     found = read(source, registry, data_dir)
     return found if isinstance(found, Loaded) else join(found)
+
+
+def _default_target(table: Table, options: DataOptions) -> int:
+    """The last column that has no other use, unless another is named like a label."""
+    others = (options.groups, options.time, *options.drop, *options.keep)
+    taken = {table.find(name) for name in others if name is not None}
+    free = [i for i in range(len(table.columns)) if i not in taken]
+    last = max((i for i in free if not UNNAMED.fullmatch(table.name(i))), default=0)
+    rivals = [i for i in free if names.is_label(table.name(i), table.find("x") is not None)]
+    if rivals and last not in rivals:
+        raise InputError(
+            f"{table.source}: the label may be {table.title(rivals[0])}, by its name, or "
+            f"{table.title(last)}, the last. Say which with --target."
+        )
+    return last
 
 
 def _target(table: Table, name: str | None) -> int:
@@ -214,11 +233,12 @@ def _labelled(table: Table, place: int) -> Loaded:
             "Columns are separated by commas, semicolons, tabs or bars."
         )
     return Loaded(
-        table.without(place),
+        table.without_label(place),
         table.columns[place],
         name=table.source,
         target=table.name(place),
         label=place,
         written=True,
+        categorical=table.kinds[place] == "text",
         notes=table.notes,
     )

@@ -7,6 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,12 +26,13 @@ class Table:
     Attributes:
         source: What messages call the table.
         names: None if the columns are known by their position alone.
-        columns: Each is a NumPy array of numbers, or an Arrow array of text.
-        kinds: "date" or "text" where the column's type settles it, and otherwise "".
+        columns: Each is a NumPy array of numbers, or an Arrow array of text or of lists.
+        kinds: "date", "text" or "list" where the column's type settles it, and otherwise "".
         rows: The rows' numbers, from 1: in a file, as a spreadsheet shows them.
         array: It was an array of samples, whose every column is meant as a feature.
         mark: The decimal mark, if the cells show it.
         notes: What its reader left out.
+        label: Where the label stood, if it was taken out. The others keep their numbers.
     """
 
     source: str
@@ -41,45 +43,55 @@ class Table:
     array: bool = False
     mark: str = ""
     notes: tuple[str, ...] = ()
+    label: int | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, which: NDArray | slice) -> Table:
-        columns = [c[which] if isinstance(which, slice) else c.take(which) for c in self.columns]
+        columns = [
+            c[which] if isinstance(which, slice) or isinstance(c, np.ndarray) else c.take(which)
+            for c in self.columns
+        ]
         return replace(self, columns=columns, rows=self.rows[which])
 
     def name(self, column: int) -> str:
-        return self.names[column] if self.names else str(column + 1)
+        if self.names:
+            return self.names[column]
+        return str(column + 1 + (self.label is not None and column >= self.label))
 
     def title(self, column: int) -> str:
-        return f"column {self.names[column]!r}" if self.names else f"column {column + 1}"
+        return f"column {self.names[column]!r}" if self.names else f"column {self.name(column)}"
 
     def find(self, name: str) -> int | None:
         """The column of that name or, failing that, the only one that differs in case alone."""
-        names, name = self.names or [self.name(i) for i in range(len(self.columns))], tidy(name)
-        if name in names:
-            return names.index(name)
-        alike = [i for i, each in enumerate(names) if each.casefold() == name.casefold()]
-        return alike[0] if len(alike) == 1 else None
+        exact, alike = self._places
+        name = tidy(name)
+        return exact.get(name, alike.get(name.casefold()))
 
-    def select(self, chosen: Iterable[int]) -> Table:
-        kept = list(chosen)
-        return replace(
-            self,
-            names=self.names and [self.names[i] for i in kept],
-            columns=[self.columns[i] for i in kept],
-            kinds=[self.kinds[i] for i in kept],
-        )
+    @cached_property
+    def _places(self) -> tuple[dict[str, int], dict[str, int]]:
+        exact = {self.name(i): i for i in range(len(self.columns))}
+        counts = Counter(map(str.casefold, exact))
+        return exact, {n.casefold(): i for n, i in exact.items() if counts[n.casefold()] == 1}
 
-    def without(self, column: int) -> Table:
-        return self.select(i for i in range(len(self.columns)) if i != column)
+    def without_label(self, column: int) -> Table:
+        def others(values: Any) -> Any:
+            return values and values[:column] + values[column + 1 :]
 
-    def bad_cell(self, row: int, column: int, reason: str) -> InputError:
-        cell = self.columns[column][row]
-        value = cell.item() if isinstance(cell, np.generic) else cell.as_py()[:60]
-        place = f"{self.source}, row {self.rows[row]}, {self.title(column)}"
-        return InputError(f"{place}: {value!r} {reason}.")
+        names, columns, kinds = map(others, (self.names, self.columns, self.kinds))
+        return replace(self, names=names, columns=columns, kinds=kinds, label=column)
+
+    def bad_cells(self, rows: NDArray, column: int, reason: str) -> InputError:
+        """`reason` is about the first of these rows."""
+        cell = self.columns[column][rows[0]]
+        value = cell.item() if isinstance(cell, np.generic) else str(cell)[:60]
+        place = f"{self.source}, row {self.rows[rows[0]]}, {self.title(column)}"
+        return InputError(f"{place}: {value!r} {reason}.{such_cells(len(rows))}")
+
+
+def such_cells(count: int) -> str:
+    return f" It is the first of {count:,} such cells." if count > 1 else ""
 
 
 def tidy(name: object) -> str:
@@ -141,24 +153,41 @@ def read_pieces(frames: Iterable[Any], source: str) -> Iterator[Table]:
 
 
 def join(pieces: Iterable[Table]) -> Table:
-    import pyarrow as pa
-
-    from photonas.data import cells
-
     tables, rows = [], 0
     for table in pieces:
         tables.append(table)
         rows += len(table)
         limits.check(table.source, rows, limits.ROWS, "rows")
         limits.check(table.source, rows * len(table.columns), limits.NUMBERS, "cells")
-    columns = [
-        np.concatenate(parts)
-        if all(isinstance(part, np.ndarray) for part in parts)
-        else pa.concat_arrays([cells.as_text(p) if isinstance(p, np.ndarray) else p for p in parts])
-        for parts in zip(*(table.columns for table in tables), strict=True)
-    ]
+    columns = [_joined(parts) for parts in zip(*(table.columns for table in tables), strict=True)]
+    kinds = [max(each) for each in zip(*(table.kinds for table in tables), strict=True)]
     numbers = np.concatenate([table.rows for table in tables])
-    return replace(tables[0], columns=columns, rows=numbers, mark=tables[-1].mark)
+    return replace(tables[0], columns=columns, kinds=kinds, rows=numbers, mark=tables[-1].mark)
+
+
+def _joined(parts: tuple[Any, ...]) -> Any:
+    import pyarrow as pa
+
+    from photonas.data import cells
+
+    if all(isinstance(part, np.ndarray) for part in parts):
+        return np.concatenate(parts)
+    arrays = [cells.as_text(part) if isinstance(part, np.ndarray) else part for part in parts]
+    for kind in {array.type for array in arrays} - {pa.large_string()}:
+        # A piece whose lists are all missing was read as text.
+        arrays = [a if a.type == kind else pa.nulls(len(a), kind) for a in arrays]
+    return pa.concat_arrays(arrays)
+
+
+def _lists(series: Any, source: str) -> Any:
+    import pyarrow as pa
+
+    try:
+        return pa.array(series, from_pandas=True).cast(pa.large_list(pa.float64()))
+    except (pa.ArrowException, TypeError) as error:
+        raise InputError(
+            f"{source}: a cell must be a real number, text or a flat list of numbers."
+        ) from error
 
 
 def _from_frame(frame: Any, source: str, mark: str = "") -> Table:
@@ -173,13 +202,15 @@ def _from_frame(frame: Any, source: str, mark: str = "") -> Table:
     for name, series in frame.items():
         series = series.infer_objects() if series.dtype == object else series
         code, categorical = series.dtype.kind, series.dtype.name == "category"
-        kinds.append("text" if categorical else "date" if code == "M" else "")
         nested = series.dtype == object and any(
-            np.ndim(cell) or isinstance(cell, dict) for cell in series[:3]
+            np.ndim(cell) or isinstance(cell, dict) for cell in series.dropna()[:3]
         )
-        if code == "c" or nested:
-            raise InputError(f"{source}, column {name!r}: a cell must be one real number or text.")
-        if code == "M":
+        kinds.append("list" if nested else "text" if categorical else "date" if code == "M" else "")
+        if code == "c":
+            raise InputError(f"{source}, column {name!r}: a cell must be a real number or text.")
+        if nested:
+            columns.append(_lists(series, f"{source}, column {name!r}"))
+        elif code == "M":
             columns.append(cells.days(series))
         elif code == "m":
             columns.append(series.dt.total_seconds().to_numpy())
@@ -191,6 +222,7 @@ def _from_frame(frame: Any, source: str, mark: str = "") -> Table:
                 columns.append(cells.as_text(np.asarray(series) if categorical else series))
             except UnicodeError as error:
                 raise InputError(f"{source}, column {name!r} is not UTF-8 text.") from error
-    texts = [column for column in columns if not isinstance(column, np.ndarray)]
+    texts = [c for c, kind in zip(columns, kinds, strict=True) if kind != "list"]
+    texts = [column for column in texts if not isinstance(column, np.ndarray)]
     mark = mark or cells.table_mark(texts, frame.attrs.get("delimiter") == ";")
     return Table(source, names, columns, kinds, np.arange(len(frame)) + 1, mark=mark)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import photonas
-from photonas_builtin.files import readers
+from photonas_builtin.files import folders, readers
 
 
 @photonas.hookimpl
@@ -14,5 +14,5 @@ def photonas_datasets() -> Mapping[str, Any]:
         **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), readers.workbook),
         ".parquet": readers.parquet,
         ".npz": readers.npz,
-        "/": readers.folder,
+        "/": folders.folder,
     }

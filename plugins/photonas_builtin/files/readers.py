@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import csv
 import gzip
-import os
 import re
 import zipfile
 import zlib
@@ -24,8 +23,14 @@ PIECE_ROWS, PIECE_CELLS = 8192, 2**21
 LONGEST_LINE = 2**22
 WORKBOOK_BYTES, NPZ_BYTES = 10**9, 4 * 10**9
 """Unpacked. These formats are read whole."""
-NPZ_KEYS = (("x", "x_train"), ("y", "y_train"), ("x_test",), ("y_test",))
-SPLIT_FOLDERS = {"train", "training", "test", "testing", "val", "valid", "validation"}
+NPZ_KEYS = (
+    (("x", "x_train"), ("y", "y_train"), ("x_test",), ("y_test",)),
+    (("train_images",), ("train_labels",), ("test_images",), ("test_labels",)),
+    (("train_x",), ("train_y",), ("test_x",), ("test_y",)),
+    (("images",), ("labels",), (), ()),
+)
+"""Each way of naming the samples, their labels, the test samples and their labels."""
+NPZ_GROUPS = ("groups", "groups_train", "train_groups")
 
 
 def delimited(path: Path) -> Iterator[Any]:
@@ -131,13 +136,20 @@ def npz(path: Path) -> Dataset:
         _check_unpacked(path, NPZ_BYTES)
         with np.load(path, allow_pickle=False) as file:
             keys = {key.lower(): key for key in file}
-            found = [next((keys[n] for n in names if n in keys), None) for names in NPZ_KEYS]
-            if not found[0]:
-                raise InputError(
-                    f"{path} needs arrays named X and y, and holds {', '.join(file) or 'none'}. "
-                    "Save it with numpy.savez(path, X=X, y=y)."
-                )
-            return Dataset(*(file[key] if key else None for key in found))
+            for naming in NPZ_KEYS:
+                found = [
+                    next((keys[name] for name in names if name in keys), None)
+                    for names in (*naming, NPZ_GROUPS)
+                ]
+                if found[0]:
+                    unused = ", ".join(repr(key) for key in file if key not in found)
+                    X, y, X_test, y_test, groups = (file[key] if key else None for key in found)
+                    notes = [f"the arrays {unused} (not used)"] if unused else []
+                    return Dataset(X, y, X_test, y_test, groups, notes)
+            raise InputError(
+                f"{path} needs arrays named X and y, and holds {', '.join(file) or 'none'}. "
+                "Save it with numpy.savez(path, X=X, y=y)."
+            )
     except InputError:
         raise
     except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
@@ -149,34 +161,8 @@ def npz(path: Path) -> Dataset:
         raise _damaged(path, error) from error
 
 
-def folder(path: Path) -> Dataset:
-    """Every file's path, and as its label the subfolder that it lies in, however deep."""
-    found, seen = [], set()
-    for parent, folders, names in os.walk(path, followlinks=True, onerror=_raise):
-        folders[:] = sorted(f for f in folders if not f.startswith((".", "__MACOSX")))
-        if (real := os.path.realpath(parent)) in seen:  # a link to a folder that has been read
-            folders.clear()
-            continue
-        seen.add(real)
-        found += [Path(parent, name) for name in sorted(names) if not name.startswith(".")]
-    if not found:
-        raise InputError(f"{path} is empty.")
-    places = [file.parts[len(path.parts) : -1] for file in found]
-    splits = sorted({place[0] for place in places if len(place) > 1})
-    if splits and {name.lower() for name in splits} <= SPLIT_FOLDERS:
-        raise InputError(
-            f"{path} holds splits ({', '.join(splits)}), not classes. Name one of those folders, "
-            "and give the test set with --test."
-        )
-    return Dataset(found, [place[0] if place else None for place in places])
-
-
 def _piece_rows(width: int) -> int:
     return min(PIECE_ROWS, PIECE_CELLS // width + 1)
-
-
-def _raise(error: OSError) -> None:
-    raise error
 
 
 def _check_unpacked(path: Path, limit: int) -> None:

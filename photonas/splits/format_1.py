@@ -1,0 +1,71 @@
+"""The splits of a run that was stored in format 1, which had classes and a stratified split."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from photonas.data import images, sources
+from photonas.data.columns import Encoded
+from photonas.data.intake import Intake
+from photonas.data.options import DataOptions
+from photonas.data.preprocess import Preprocessor
+from photonas.data.splitter import Splitter
+from photonas.data.survey import Survey
+from photonas.data.tables import Table
+from photonas.registry import Registry
+from photonas.splits.inputs import Input
+from photonas.splits.splits import Splits, fingerprint
+from photonas.tasks.classification import Classification
+from photonas.tasks.targets import Targets
+
+
+def read_format_1_splits(
+    data: sources.Source,
+    options: DataOptions,
+    registry: Registry,
+    preprocessor: Preprocessor | None,
+) -> Splits:
+    """A table is read with the stored preprocessor's columns. Without it, they are chosen anew."""
+    loaded = sources.load(data, registry, options, asks=False)
+    given = test = Input.of(loaded, turns_images=False)
+    targets = of_test = Targets.read(given.labels, Classification.name)
+    rows = np.flatnonzero(targets.known)
+    if loaded.test:
+        test = Input.of(loaded.test, turns_images=False)
+        of_test = targets.of_test_set(test.labels)
+        held = np.flatnonzero(of_test.known)
+    else:
+        splitter = Splitter(targets.values[rows])
+        rows, held = (rows[s] for s in splitter.hold_out(options.test_fraction, options.split_seed))
+    y, y_test = targets.values[rows], of_test.values[held]
+
+    X: Any = given.take(rows)
+    X_test: Any = test.take(held)
+    if isinstance(X, Table):
+        columns = preprocessor.columns if preprocessor else None
+        columns = columns or Survey.of(given.X, DataOptions()).fit(rows, plain=True)
+        X, X_test = (
+            Encoded(columns, columns.without_gaps(columns.encode(part))) for part in (X, X_test)
+        )
+    else:
+        if isinstance(X, list):
+            X = images.decode_training(X, images.fitted_size(images.median_size(X)))
+        intake = Intake.of(X)
+        pixels = intake.pixels(X_test, test.data.name) if len(held) else np.asarray(X)[:0]
+        # As `Decoded`, they pass without the check of their scale that this format lacked.
+        X_test = images.Decoded(pixels.reshape(len(held), *X.shape[1:]))
+    return Splits(
+        X,
+        y,
+        X_test,
+        y_test,
+        targets.task(rows),
+        Splitter(y),
+        test_rows=held,
+        test_blocks=np.arange(len(held)),
+        fingerprint=fingerprint(targets.classes, X, (X, y, X_test, y_test)),
+        target=given.target,
+        notes=given.notes(targets.known),
+    )

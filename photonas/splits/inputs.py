@@ -1,0 +1,80 @@
+"""A dataset's samples and labels, checked and brought to one of three forms."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from photonas.data import images, limits
+from photonas.data.labels import Labels
+from photonas.data.sources import Loaded, counted
+from photonas.data.tables import Table, as_array, as_table, is_frame
+from photonas.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """
+    Attributes:
+        X: A `Table`, a list of image files or an array of images.
+        target: What messages call the label's column.
+    """
+
+    data: Loaded
+    X: Any
+    labels: Labels
+    target: str
+
+    @classmethod
+    def of(cls, data: Loaded, turns_images: bool = True) -> Input:
+        X, name = data.X, data.name
+        if X is None:
+            raise InputError(f"{name} has labels but no samples.")
+        rows: Any
+        if images.are_files(X):
+            limits.check(name, len(X), limits.IMAGE_FILES, "images")
+            X, rows = list(X), [str(path) for path in X]
+        else:
+            if not (isinstance(X, Table) or is_frame(X)):
+                array = as_array(X, name)
+                limits.check(name, array.size, limits.NUMBERS, "numbers")
+                X = array if array.ndim > 1 else X
+            if getattr(X, "ndim", 2) > 2:
+                X = images.check(images.channels_last(X) if turns_images else X, name)
+            else:
+                X = as_table(X, name)
+            limits.check(name, len(X), limits.ROWS, "rows")
+            rows = X.rows if isinstance(X, Table) else range(1, len(X) + 1)
+        if not len(rows):
+            raise InputError(f"{name} is empty: it has no rows of data.")
+        target = ""
+        if data.label is not None:
+            target = f"column {data.target if X.names is None else repr(data.target)}"
+        labels = Labels.read(
+            data.y,
+            f"{name}, {target}" if target else name,
+            rows,
+            written=data.written,
+            categorical=data.categorical,
+            name=data.target or str(getattr(data.y, "name", "")),
+            mark=X.mark if isinstance(X, Table) else "",
+        )
+        return cls(data, X, labels, target)
+
+    @property
+    def thing(self) -> str:
+        return "row" if isinstance(self.X, Table) else "image"
+
+    def take(self, rows: NDArray) -> Any:
+        if len(rows) == len(self.X) and (np.diff(rows) > 0).all():
+            return self.X
+        return [self.X[row] for row in rows] if isinstance(self.X, list) else self.X[rows]
+
+    def notes(self, labelled: NDArray[np.bool_]) -> list[str]:
+        """What is left out."""
+        count = int((~labelled).sum())
+        unlabelled = [f"{counted(count, self.thing)} with no label"] if count else []
+        return [*self.data.notes, *unlabelled]

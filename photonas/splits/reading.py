@@ -1,0 +1,179 @@
+"""Reading a dataset, and sealing its test set."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from photonas.data import images, limits, sources
+from photonas.data.columns import Encoded, listed
+from photonas.data.intake import Intake
+from photonas.data.options import NONE, DataOptions
+from photonas.data.sources import counted
+from photonas.data.survey import Survey
+from photonas.data.tables import Table
+from photonas.errors import InputError
+from photonas.registry import Registry
+from photonas.splits import copies, overlap
+from photonas.splits.inputs import Input
+from photonas.splits.splits import Splits, fingerprint
+from photonas.splits.ties import Ties
+from photonas.tasks.targets import Targets
+
+
+def read_splits(data: sources.Source, options: DataOptions, registry: Registry) -> Splits:
+    """With the dataset's own test set or, without one, a share of its rows held out."""
+    loaded = sources.load(data, registry, options)
+    given = Input.of(loaded)
+    _check_options(given, options)
+    targets = Targets.read(given.labels, options.task)
+    rows, notes = np.flatnonzero(targets.known), given.notes(targets.known)
+    remarks = [targets.inference] if targets.inference else []
+
+    strata = targets.task(rows).strata(targets.values[rows])
+    samples, ties = _read_samples(given, rows, options, int(strata.max()) + 1)
+    if ties.time is not None and (undated := np.isnan(ties.time[rows])).any():
+        notes.append(f"{counted(int(undated.sum()), 'row')} with no time")
+        rows, strata = rows[~undated], strata[~undated]
+    share = 0.0 if loaded.test else options.test_fraction
+    train, held = _hold_out(targets, ties, rows, strata, share, options.split_seed)
+    remarks += ties.remarks + _on_absent_classes(targets, train)
+    if unused := len(rows) - len(train) - len(held):
+        notes.append(
+            f"{counted(unused, 'row')} that would put a group or a later time on both sides"
+        )
+
+    X: Any
+    if isinstance(samples, Survey):
+        columns = samples.fit(train, options.plain)
+        X, X_test = samples.encode(columns, train), samples.encode(columns, held)
+    else:
+        X, X_test = samples if len(train) == len(samples) else samples[train], samples[held]
+    of_test, test_ties = targets, ties
+    if loaded.test:
+        test = Input.of(loaded.test)
+        of_test = targets.of_test_set(test.labels)
+        held = np.flatnonzero(of_test.known)
+        X_test = _like_training(test.take(held), X, test.data.name)
+        notes += [f"{note} in {test.data.name}" for note in test.notes(of_test.known)]
+        on_copies, found = overlap.shared_samples(X, X_test, test.data.name)
+        test_ties = replace(ties.in_test_set(test, given), copies=_spread(found, held, len(test.X)))
+        remarks += on_copies + overlap.shared_ties(ties, train, test_ties, held)
+
+    task, y, y_test = targets.task(train), targets.values[train], of_test.values[held]
+    splitter, blocks = ties.splitter(train, task.strata(y)), test_ties.blocks(held)
+    tied = [part for part in (splitter.groups, splitter.time) if part is not None]
+    meaning = targets.classes, splitter.groups is None, splitter.time is None
+    digest = fingerprint(meaning, X, (X, y, X_test, y_test, blocks, *tied))
+    return Splits(
+        X, y, X_test, y_test, task, splitter, held, blocks, digest, given.target, notes, remarks
+    )
+
+
+def _check_options(given: Input, options: DataOptions) -> None:
+    name, side = given.data.name, options.image_size
+    if side is not None and not isinstance(given.X, list):
+        raise InputError(f"--image-size resizes image files, and {name} holds none.")
+    if side is not None and not images.SMALLEST <= side <= limits.IMAGE_SIDE:
+        raise InputError(
+            f"--image-size must be from {images.SMALLEST} to {limits.IMAGE_SIDE}, not {side}."
+        )
+    if isinstance(given.X, np.ndarray) and max(given.X.shape[1:3]) > limits.IMAGE_SIDE:
+        raise InputError(
+            f"{name} has images of {given.X.shape[1]} × {given.X.shape[2]}, and the limit is "
+            f"{limits.IMAGE_SIDE} pixels a side. Shrink them first."
+        )
+    if not isinstance(given.X, Table):
+        for option in ("groups", "time", "drop", "keep", "categorical"):
+            if getattr(options, option) and getattr(options, option) != NONE:
+                raise InputError(f"{name} is not a table, so it has no column for --{option}.")
+
+
+def _read_samples(
+    given: Input, labelled: NDArray, options: DataOptions, strata: int
+) -> tuple[Any, Ties]:
+    """A table's `Survey` or the images' pixels, and what ties the samples together."""
+    if isinstance(given.X, Table):
+        survey = Survey.of(given.X, options)
+        ties = Ties.of(given, survey, options, strata)
+        survey = survey.without(ties.roles)
+        tables = (each.values.reshape(len(given.X), -1) for each in survey.features)
+        features = [column for table in tables for column in table.T]
+        found = copies.find(copies.keys(features), features)
+        return survey, ties.with_copies(found, "row", options)
+    pixels, ties = given.X, Ties.of(given, None, options, strata)
+    if isinstance(given.X, list):
+        pixels, remarks = _decoded(given, labelled, options.image_size)
+        ties = replace(ties, remarks=[*remarks, *ties.remarks])
+    flat = np.asarray(pixels).reshape(len(pixels), -1)
+    flat = flat if len(labelled) == len(flat) else flat[labelled]
+    found = _spread(copies.find(copies.image_keys(flat), flat.T), labelled, len(pixels))
+    return pixels, ties.with_copies(found, "image", options)
+
+
+def _decoded(given: Input, rows: NDArray, side: int | None) -> tuple[images.Decoded, list[str]]:
+    """The files of these rows, with black images in the place of the others."""
+    paths = given.take(rows)
+    usual = images.median_size(paths)
+    size = images.fitted_size(usual, side)
+    limits.check(given.data.name, len(paths) * size[0] * size[1] * 3, limits.NUMBERS, "numbers")
+    decoded = images.decode_training(paths, size)
+    if len(rows) < len(given.X):
+        pixels = np.zeros((len(given.X), *decoded.shape[1:]), decoded.values.dtype)
+        pixels[rows] = decoded.values
+        decoded = images.Decoded(pixels)
+    remark = (
+        f"The files, of about {usual[0]:.0f} × {usual[1]:.0f} pixels, are resized to "
+        f"{size[0]} × {size[1]} (--image-size sets the side)."
+    )
+    return decoded, [] if tuple(usual) == size else [remark]
+
+
+def _spread(found: NDArray | None, rows: NDArray, count: int) -> NDArray | None:
+    """The copies among some rows, numbered over all `count` rows."""
+    if found is None:
+        return None
+    result = found.max() + 1 + np.arange(count)
+    result[rows] = found
+    return result
+
+
+def _hold_out(
+    targets: Targets, ties: Ties, rows: NDArray, strata: NDArray, share: float, seed: int
+) -> tuple[NDArray, NDArray]:
+    source = targets.labels.source
+    if not len(rows):
+        raise InputError(f"{source} has no row with both a label and a time.")
+    if share:
+        targets.check_splittable(rows)
+    splitter = ties.splitter(rows, strata)
+    if not (splitter.independent or splitter.divisible):
+        raise ties.too_few(source, rows)
+    train, held = splitter.hold_out(share, seed)
+    if not (splitter.independent or splitter[train].divisible):
+        raise ties.too_few(source, rows)
+    train, held = rows[train], rows[held]
+    # That a class first appears late is a fact about the data, so the test may hold it.
+    absent = targets.absent(train)
+    if absent and (ties.time is None or not np.ptp(targets.values[train])):
+        raise InputError(
+            f"{source}: a test share of {share} leaves the class {absent[0]!r} nothing to train on."
+            + "".join(f" {remark}" for remark in ties.remarks)
+        )
+    return train, held
+
+
+def _on_absent_classes(targets: Targets, train: NDArray) -> list[str]:
+    absent = targets.absent(train)
+    return [f"No row before the test has the label {listed(absent)}."] if absent else []
+
+
+def _like_training(samples: Any, X: Any, source: str) -> Any:
+    intake = Intake.of(X)
+    values = intake.read(samples, source)
+    if intake.columns:
+        return Encoded(intake.columns, values)
+    return images.Decoded(values) if intake.resizes else values.reshape(len(values), *X.shape[1:])
