@@ -139,8 +139,18 @@ def test_pixels_on_another_scale_are_refused(trained, given):
     intake = Intake.of(X)
     with pytest.raises(InputError, match="same scale"):
         intake.read(new[: 1 if trained < 65535 else 20] * given)
-    for fine in (new * trained, new[:1] * trained / 20, 0 * new):
+    for fine in (new * trained, new[:1] * trained / 10, 0 * new):
         np.testing.assert_array_equal(intake.read(fine), fine)
+
+
+def test_a_table_of_pixels_has_a_scale_too():
+    X, y = photos().reshape(40, -1), np.arange(40) % 2
+    for trained, given in ((X, X / 255), (X / 255, X)):
+        intake = Intake.of(read(Dataset(trained, y)).X)
+        with pytest.raises(InputError, match="same scale"):
+            intake.read(given[:1])
+        stray = np.column_stack([[1e9], trained[:1, 1:]])
+        np.testing.assert_array_equal(intake.read(stray), stray)
 
 
 def test_a_nearly_black_image_is_no_other_scale():

@@ -201,6 +201,11 @@ def test_the_latest_rows_are_the_test(tmp_path, order, name, times):
     assert np.bincount(splits.test_blocks).tolist() == [8] * 10
 
 
+def test_months_are_a_time_and_are_not_cut():
+    splits = read(noise(period=DAYS.strftime("%Y-%m")), 0.2)
+    assert DAYS[splits.test_rows].min() == pd.Timestamp("2022-12-01")
+
+
 def test_the_options_overrule_the_time():
     frame = noise(day=DAYS, cycle=np.arange(400)[::-1] // 4, dob=DAYS)
     assert read(frame.drop(columns="day"), 0.2).splitter.independent

@@ -34,7 +34,7 @@ _YEAR_FIRST = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?{_TIME}"
 _YEAR_LAST = rf"\d\d?[-/.]\d\d?[-/.](\d{{4}}|\d\d){_TIME}"
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _MONTH_NAMED = rf"(\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?,? )(\d{{4}}|\d\d){_TIME}"
-_NULL = pa.scalar(None, pa.large_string())
+_NULL, _EMPTY = (pa.scalar(value, pa.large_string()) for value in (None, ""))
 SAMPLE = 2000
 MOST_LEVELS = 12
 
@@ -133,7 +133,7 @@ def numbers(text: Text, mark: str = "") -> NDArray[np.float64]:
     """NaN where a cell is missing. `mark` decides a column that does not show its decimal mark."""
     if mark != ",":
         try:
-            filled = pc.if_else(pc.binary_length(text).cast(pa.bool_()), text, _NULL)
+            filled = pc.if_else(pc.equal(text, _EMPTY), _NULL, text)
             return filled.cast(pa.float64()).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:
             pass

@@ -17,6 +17,8 @@ from photonas.errors import InputError
 OTHER_SCALE = 4
 """Images that are this many times brighter or darker than any in training have another scale."""
 MANY_IMAGES = 16
+FEWEST_PIXELS, STRAY_CELLS = 64, 4
+"""A table of pixels has so many columns or more. A row's largest cells may be mere outliers."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Intake:
         sample: (features,) or (height, width, channels).
         columns: A table's. None for images.
         resizes: The training images were files, so others are resized as they were.
-        peak: The brightest training pixel.
+        peak: The brightest training pixel. 0 for a table, unless it holds pixels.
         dimmest: The brightest pixel of the darkest training image that is not blank.
     """
 
@@ -44,13 +46,14 @@ class Intake:
     @classmethod
     def of(cls, X: Encoded | images.Decoded | NDArray) -> Intake:
         """The intake of these training samples."""
-        if isinstance(X, Encoded):
-            return cls(X.shape[1:], X.columns)
         pixels = np.asarray(X)
+        if isinstance(X, Encoded) and not _holds_pixels(X):
+            return cls(X.shape[1:], X.columns)
         peaks = _peaks(pixels)
-        dimmest = float(peaks.min()) if len(peaks) else 0.0
-        files = isinstance(X, images.Decoded)
-        return cls((*X.shape[1:], 1)[:3], None, files, float(pixels.max()), dimmest)
+        scale = float(np.nanmax(pixels)), float(peaks.min()) if len(peaks) else 0.0
+        if isinstance(X, Encoded):
+            return cls(X.shape[1:], X.columns, False, *scale)
+        return cls((*X.shape[1:], 1)[:3], None, isinstance(X, images.Decoded), *scale)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Intake:
@@ -61,15 +64,13 @@ class Intake:
         """(N, *sample), not yet standardised. A table's gaps are NaN."""
         if isinstance(X, Encoded | images.Decoded):
             return X.values.reshape(len(X), *self.sample)
-        if self.columns:
-            if images.are_files(X):
-                raise InputError(f"{source} holds images, and the model was trained on a table.")
-            empty = isinstance(X, list) and not X
-            return np.empty((0, *self.sample)) if empty else self.columns.encode(X, source)
-        pixels = self.pixels(X, source)
-        if not images.are_files(X):
-            self.check_scale(pixels, source)
-        return pixels
+        if images.are_files(X):
+            return self.pixels(X, source)
+        if self.columns and isinstance(X, list) and not X:
+            return np.empty((0, *self.sample))
+        values = self.columns.encode(X, source) if self.columns else self.pixels(X, source)
+        self.check_scale(values, source)
+        return values
 
     def pixels(self, X: Any, source: str) -> NDArray:
         """Images in any form, as (N, *sample)."""
@@ -83,7 +84,7 @@ class Intake:
 
     def check_scale(self, pixels: NDArray, source: str) -> None:
         """Refuse images of 0 to 1 after training on 0 to 255, and the reverse."""
-        if len(peaks := _peaks(pixels)) and self.peak > 0:
+        if self.peak > 0 and len(peaks := _peaks(pixels)):
             too_bright = np.median(peaks) > OTHER_SCALE * self.peak
             if too_bright or self._is_too_dark(pixels, peaks):
                 raise InputError(
@@ -95,12 +96,14 @@ class Intake:
         """A few dark images are not. Many of them are, and so are fractions of one level."""
         dimmest = self.peak if self.dimmest is None else self.dimmest
         many = len(peaks) >= MANY_IMAGES
-        if peaks.max() <= 1 and self.peak > 2 * OTHER_SCALE:
-            fractions = pixels.dtype.kind == "f" and bool((pixels % 1).any())
+        if self.peak > 2 * OTHER_SCALE and peaks.max() <= 1:
+            fractions = pixels.dtype.kind == "f" and bool((pixels % 1 > 0).any())
             return (many or fractions) if dimmest > 1 else (fractions and dimmest == 1)
         return many and peaks.max() <= 255 and dimmest > 255 * OTHER_SCALE
 
     def _check_files(self, source: str) -> None:
+        if self.columns:
+            raise InputError(f"{source} holds images, and the model was trained on a table.")
         if not self.resizes and not (64 < self.peak <= 255 and self.sample[2] in (1, 3)):
             raise InputError(
                 f"{source} holds image files, whose pixels run to 255, and the model was trained "
@@ -109,7 +112,20 @@ class Intake:
             )
 
 
+def _holds_pixels(X: Encoded) -> bool:
+    """Whether a table is many columns of numbers from 0 to 1, or of whole ones from 0 to 255."""
+    if X.shape[1] < FEWEST_PIXELS or X.columns.indicators.any():
+        return False
+    least, most, some = X.values.min(), X.values.max(), X.values[:1000]
+    return bool(least >= 0 and (most <= 1 or (most <= 255 and not (some % 1).any())))
+
+
 def _peaks(pixels: NDArray) -> NDArray:
     """The brightest pixel of each image that is not blank."""
-    peaks = pixels.max(tuple(range(1, pixels.ndim))).astype(float)
+    if pixels.ndim == 2:
+        pieces = np.array_split(pixels, len(pixels) // 1000 + 1)
+        place = -1 - STRAY_CELLS
+        peaks = np.concatenate([np.partition(piece, place)[:, place].copy() for piece in pieces])
+    else:
+        peaks = pixels.max(tuple(range(1, pixels.ndim))).astype(float)
     return peaks[peaks > 0]

@@ -94,7 +94,7 @@ def _about_median(values: NDArray) -> tuple[float, NDArray, float]:
 
 
 def _is_compact(offsets: NDArray, spread: float) -> bool:
-    return np.count_nonzero(np.abs(offsets) > FAR * spread) <= LONG_TAIL * len(offsets)
+    return bool(np.mean(np.abs(offsets) > FAR * spread) <= LONG_TAIL)
 
 
 def _bounds(median: float, offsets: NDArray, spread: float) -> tuple[float, float]:
@@ -104,11 +104,9 @@ def _bounds(median: float, offsets: NDArray, spread: float) -> tuple[float, floa
 def _reach(offsets: NDArray, spread: float) -> float:
     """The largest offset that is no outlier. An outlier is far, and cut off by a wide gap."""
     far = offsets > FAR * spread
-    steps = np.append(FAR * spread, np.unique(offsets[far]))
+    near = max(float(offsets[~far].max()), spread if far.any() else 0.0)
+    steps = np.append(near, np.unique(offsets[far]))
     gaps = np.flatnonzero(steps[1:] > REACH * steps[:-1])
     # Many different values beyond a gap are a second cluster, whose differences may matter.
     gaps = gaps[len(steps) - 1 - gaps <= max(LONG_TAIL * len(offsets), 3)]
-    last = gaps[0] if len(gaps) else len(steps) - 1
-    if last:
-        return float(steps[last])
-    return max(float(offsets[~far].max()), spread if far.any() else 0.0)
+    return float(steps[gaps[0]] if len(gaps) else steps[-1])

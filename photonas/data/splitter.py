@@ -132,8 +132,13 @@ class Splitter:
     def _forward_folds(self, time: NDArray, count: int, seed: Seed) -> list[Division]:
         divisions: list[Division] = []
         rows = np.arange(len(self))
-        while len(divisions) < count and (earlier := self[rows]).divisible:
-            train, held = (rows[s] for s in earlier._divide(1 / (count + 1 - len(divisions)), seed))
+        for number in range(count):
+            try:
+                train, held = (rows[s] for s in self[rows]._divide(1 / (count + 1 - number), seed))
+            except InputError:
+                if not divisions:
+                    raise
+                break
             if divisions and not np.ptp(self.strata[train]):  # nothing is left to learn from
                 break
             divisions.append((train, held))

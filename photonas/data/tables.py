@@ -198,6 +198,30 @@ def _from_frame(frame: Any, source: str, mark: str = "") -> Table:
     for name, count in Counter(names).most_common(1):
         if count > 1:
             raise InputError(f"{source} has {count} columns named {name!r}. Rename one.")
+    columns, kinds = _wide_text(frame) or _typed_columns(frame, source)
+    texts = [c for c, kind in zip(columns, kinds, strict=True) if kind != "list"]
+    texts = [column for column in texts if not isinstance(column, np.ndarray)]
+    mark = mark or cells.table_mark(texts, frame.attrs.get("delimiter") == ";")
+    return Table(source, names, columns, kinds, np.arange(len(frame)) + 1, mark=mark)
+
+
+def _wide_text(frame: Any) -> tuple[list[Any], list[str]] | None:
+    """A few rows of many strings all at once, since pandas takes 30 µs to hand out a column."""
+    from photonas.data import cells
+
+    rows, width = frame.shape
+    if not 0 < rows < width / 16 or not (frame.dtypes == np.dtype(object)).all():
+        return None
+    flat = frame.to_numpy().ravel("F")
+    if not all(isinstance(cell, str) for cell in flat):
+        return None
+    text = cells.as_text(flat)
+    return [text[i * rows : (i + 1) * rows] for i in range(width)], [""] * width
+
+
+def _typed_columns(frame: Any, source: str) -> tuple[list[Any], list[str]]:
+    from photonas.data import cells
+
     columns, kinds = [], []
     for name, series in frame.items():
         series = series.infer_objects() if series.dtype == object else series
@@ -222,7 +246,4 @@ def _from_frame(frame: Any, source: str, mark: str = "") -> Table:
                 columns.append(cells.as_text(np.asarray(series) if categorical else series))
             except UnicodeError as error:
                 raise InputError(f"{source}, column {name!r} is not UTF-8 text.") from error
-    texts = [c for c, kind in zip(columns, kinds, strict=True) if kind != "list"]
-    texts = [column for column in texts if not isinstance(column, np.ndarray)]
-    mark = mark or cells.table_mark(texts, frame.attrs.get("delimiter") == ";")
-    return Table(source, names, columns, kinds, np.arange(len(frame)) + 1, mark=mark)
+    return columns, kinds

@@ -30,12 +30,12 @@ def commonest(distinct: list[str]) -> str:
 
     Codes such as 12A and 14C have the same shape, so a mixture counts only if we know its units.
     """
-    found = Counter(map(unit_of, distinct))
-    quantities = len(distinct) - found.pop(None, 0)
+    found = Counter(unit for unit in map(unit_of, distinct) if unit is not None)
+    quantities = found.total()
     found.pop("", 0)
     if not found or quantities <= len(distinct) / 2 or quantities < FEWEST:
         return ""
     unit, count = found.most_common(1)[0]
     known = sum(count for each, count in found.items() if _KNOWN.fullmatch(each))
-    alone = count > len(distinct) / 2 and count >= FEWEST and len(unit) <= 8
+    alone = count > len(distinct) / 2 and count >= FEWEST
     return unit if alone or known > 0.9 * found.total() else ""

@@ -36,11 +36,11 @@ class Preparation(nn.Module):
 
     def forward(self, raw: Tensor) -> tuple[Tensor, Tensor]:
         x = self._shaped(raw).to(self.shift.dtype)
+        if self.intake.peak:
+            self.intake.check_scale(x.detach().cpu().double().numpy(), "The input")
         if self.intake.columns:
             gaps = x.isnan()
             x = torch.cat([torch.where(gaps, self.fill, x), gaps[:, self.flagged]], dim=1)
-        else:
-            self.intake.check_scale(x.detach().cpu().double().numpy(), "The input")
         x = x.clamp(self.low, self.high)
         bent = self.width > 0
         x = torch.where(bent, torch.asinh((x - self.centre) / torch.where(bent, self.width, 1)), x)

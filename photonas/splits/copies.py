@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,8 +34,11 @@ def image_keys(pixels: NDArray) -> NDArray[np.uint64]:
     return np.frombuffer(b"".join(digests), np.uint64)
 
 
-def find(row_keys: NDArray, features: Sequence[NDArray] | NDArray) -> NDArray | None:
-    """For each row a number that its copies share, or None if there are no copies."""
+def find(row_keys: NDArray, features: Iterable[NDArray]) -> NDArray | None:
+    """For each row a number that its copies share, or None if there are no copies.
+
+    `features` are the columns, and are gone through more than once.
+    """
     ordered = np.sort(row_keys)
     if not (ordered[1:] == ordered[:-1]).any():
         return None

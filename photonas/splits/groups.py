@@ -159,7 +159,7 @@ def _comes_in_short_runs(each: Surveyed) -> bool:
 
 
 def _differences_within(each: Surveyed, others: list[NDArray]) -> float:
-    """How much two rows with one value differ in the other columns, over two with neighbouring ones.
+    """How much rows with one value differ in other columns, over rows with neighbouring values.
 
     A measurement gives about 1, even if the others follow it closely, since a neighbouring value
     is nearly the same. An identifier's neighbour is a stranger.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -72,7 +73,7 @@ class _Stacked:
     def __init__(self, train: NDArray, test: NDArray) -> None:
         self.parts = train, test
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[NDArray]:
         for train, test in zip(*(part.T for part in self.parts), strict=True):
             column = np.append(train, test).astype(np.float64)
             # A copy may have been saved in float32. Whole numbers, such as times, need every digit.

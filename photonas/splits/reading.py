@@ -13,6 +13,7 @@ from photonas.data.columns import Encoded, listed
 from photonas.data.intake import Intake
 from photonas.data.options import NONE, DataOptions
 from photonas.data.sources import counted
+from photonas.data.splitter import VALIDATION_SHARE
 from photonas.data.survey import Survey
 from photonas.data.tables import Table
 from photonas.errors import InputError
@@ -150,11 +151,12 @@ def _hold_out(
     if share:
         targets.check_splittable(rows)
     splitter = ties.splitter(rows, strata)
-    if not (splitter.independent or splitter.divisible):
-        raise ties.too_few(source, rows)
-    train, held = splitter.hold_out(share, seed)
-    if not (splitter.independent or splitter[train].divisible):
-        raise ties.too_few(source, rows)
+    try:
+        train, held = splitter.hold_out(share, seed)
+        if not splitter.independent:
+            splitter[train].hold_out(VALIDATION_SHARE, seed)
+    except InputError:
+        raise ties.too_few(source, rows) from None
     train, held = rows[train], rows[held]
     # That a class first appears late is a fact about the data, so the test may hold it.
     absent = targets.absent(train)

@@ -15,6 +15,7 @@ from photonas.data.survey import Survey, Surveyed
 from photonas.data.tables import Table
 from photonas.errors import InputError
 from photonas.splits import copies, groups, time
+from photonas.splits.groups import GroupColumn
 from photonas.splits.inputs import Input
 
 STRETCHES = 10
@@ -35,7 +36,7 @@ class Ties:
     groups: NDArray | None = None
     copies: NDArray | None = None
     time: NDArray | None = None
-    group_column: groups.GroupColumn | None = None
+    group_column: GroupColumn | None = None
     time_column: Surveyed | None = None
     remarks: list[str] = field(default_factory=list)
 

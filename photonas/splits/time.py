@@ -14,6 +14,9 @@ from photonas.errors import InputError
 FEWEST_DATES, FEWEST_NUMBERS = 5, 20
 """A column with fewer different values is not taken for the time unless the user says so."""
 LEAST_FILLED = 0.8
+CALENDAR = r"(19|20)\d\d([-/](0[1-9]|1[0-2])|[- ]?(Q[1-4]|W\d\d))"
+"""A month, a quarter or a week: 2024-01, 2024-Q1 or 2024-W05."""
+CLOCK = r"\d\d:\d\d(:\d\d(\.\d+)?)?"
 
 
 def choose(survey: Survey, option: str | None) -> Surveyed | None:
@@ -21,18 +24,14 @@ def choose(survey: Survey, option: str | None) -> Surveyed | None:
         return None
     if option is not None:
         return _given(survey, places(survey.table, [option], "--time").pop())
-    possible = [each for each in survey.found if _is_time(each)]
+    possible = [each for each in survey.found if each.column.position not in survey.categorical]
+    possible = [each for each in possible if _is_time(each)]
     return max(possible, key=_likelihood, default=None)
 
 
 def _given(survey: Survey, place: int) -> Surveyed:
-    """Text serves if its order is that of time, as with 2024-01 or 2024-Q1."""
     each, table = survey.found[place], survey.table
-    if each.column.kind in ("number", "date"):
-        return each
-    written = [text for text in each.texts if text]
-    sortable = r"\d{4}[-/ ]?([QWH]?\d\d?)|\d\d:\d\d(:\d\d)?"
-    if len(set(map(len, written))) == 1 and all(re.fullmatch(sortable, text) for text in written):
+    if each.column.kind in ("number", "date") or _sorts_as(each, f"{CALENDAR}|{CLOCK}"):
         return each
     raise InputError(
         f"{table.source}, {table.title(place)} holds neither dates nor numbers, so it cannot be "
@@ -40,14 +39,21 @@ def _given(survey: Survey, place: int) -> Surveyed:
     )
 
 
+def _sorts_as(each: Surveyed, pattern: str) -> bool:
+    """Whether it is text of this form and of one length, whose order is therefore that of time."""
+    written = [text for text in each.texts if text]
+    return all(re.fullmatch(pattern, text) for text in written) and len(set(map(len, written))) == 1
+
+
 def _is_time(each: Surveyed) -> bool:
     name, kind = each.column.name, each.column.kind
     named = kind == "number" and (names.is_timestamp(name) or names.is_period(name))
-    if not (kind == "date" or named) or names.is_birth(name):
+    dated = kind == "date" or _sorts_as(each, CALENDAR)
+    if not (dated or named) or names.is_birth(name):
         return False
     if each.present.mean() < LEAST_FILLED:
         return False
-    if kind == "date":
+    if dated:
         return each.distinct >= FEWEST_DATES
     # Numbers under such a name may be durations, unless they count, or are 20240131 or more.
     stamps = names.is_timestamp(name) and np.nanmin(each.values) > 1.9e7

@@ -66,8 +66,9 @@ def _with_splits(path: Path, found: list[Path], places: list[tuple[str, ...]]) -
     unused = [place for place in places if not place or SPLITS.get(place[0].lower()) not in used]
     names = ", ".join(sorted({f"{place[0]}/" if place else "./" for place in unused}))
     notes = [f"{len(unused):,} file{'s' * (len(unused) > 1)} in {names}"] if unused else []
-    test = sides[used[1]] if len(used) > 1 else (None, None)
-    return Dataset(*sides["train"], *test, notes=notes)
+    X, y = sides["train"]
+    X_test, y_test = sides[used[1]] if len(used) > 1 else (None, None)
+    return Dataset(X, y, X_test, y_test, notes=notes)
 
 
 def _parquet_parts(path: Path, parts: list[Path]) -> Iterator[Any]:

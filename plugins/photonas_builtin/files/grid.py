@@ -79,8 +79,12 @@ def _frame(piece: list[Row], number: int, width: int, source: str) -> pd.DataFra
         piece[i] = row[:width] if len(row) > width else [""] * width
     flat = pc.utf8_trim_whitespace(pa.array(piece, pa.list_(pa.large_string())).flatten())
     kept = np.flatnonzero(pc.binary_length(flat).to_numpy().reshape(-1, width).any(1))
+    index = pd.Index(kept + number, name="row")
+    if len(kept) < width / 16:  # one block is far quicker to make than thousands of columns
+        cells = flat.to_numpy(zero_copy_only=False).reshape(-1, width)[kept]
+        return pd.DataFrame(cells, index=index, dtype=object)
     columns = {i: pd.arrays.ArrowStringArray(flat.take(kept * width + i)) for i in range(width)}
-    return pd.DataFrame(columns, index=pd.Index(kept + number, name="row"), copy=False)
+    return pd.DataFrame(columns, index=index, copy=False)
 
 
 def _refuse_total(frame: pd.DataFrame, source: str) -> None:
