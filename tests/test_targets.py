@@ -111,3 +111,16 @@ def test_a_column_named_as_a_label_that_is_not_the_last_asks(name):
 def test_a_last_column_that_has_another_use_is_not_the_label():
     frame = noise().assign(site=np.arange(400) % 20)
     assert read(frame, groups="site").task.classes == ("ill", "well")
+
+
+@pytest.mark.parametrize("name", ["patient_id", "id", "visit date"])
+def test_a_last_column_that_says_who_or_when_asks(name):
+    frame = noise().assign(**{name: np.arange(400) % 5})
+    with pytest.raises(InputError, match=f"the last column, '{name}'.*--target"):
+        read(frame)
+    assert read(frame, target=name).task.outputs == 5
+
+
+def test_a_row_without_a_label_is_not_read(tmp_path):
+    path = save(tmp_path / "a.csv", noise().to_csv(index=False) + "Source: the survey,,,,\n")
+    assert read(path, 0.2).fingerprint == read(noise(), 0.2).fingerprint

@@ -49,8 +49,12 @@ def is_birth(name: str) -> bool:
     return _says(name, r".*(birth|\bborn\b|\bd ?o ?b\b|\bbday\b|naissance|geburt|nacimiento).*")
 
 
+def is_date(name: str) -> bool:
+    return _says(name, r"(.* )?(time ?stamp|date ?time|unix ?time|date)")
+
+
 def is_timestamp(name: str) -> bool:
-    return _says(name, r"(.* )?(time ?stamp|date ?time|unix ?time|date)|ts|epoch|time")
+    return is_date(name) or _says(name, "ts|epoch|time")
 
 
 def is_period(name: str) -> bool:

@@ -185,7 +185,7 @@ def _whole(source: Source, registry: Registry, data_dir: Path | None) -> Loaded 
 
 
 def _default_target(table: Table, options: DataOptions) -> int:
-    """The last column that has no other use, unless another is named like a label."""
+    """The last column that has no other use, unless the names speak against it."""
     others = (options.groups, options.time, *options.drop, *options.keep)
     taken = {table.find(name) for name in others if name is not None}
     free = [i for i in range(len(table.columns)) if i not in taken]
@@ -195,6 +195,13 @@ def _default_target(table: Table, options: DataOptions) -> int:
         raise InputError(
             f"{table.source}: the label may be {table.title(rivals[0])}, by its name, or "
             f"{table.title(last)}, the last. Say which with --target."
+        )
+    name = table.name(last)
+    individual = names.is_individual(name) or names.is_bare_identifier(name)
+    if individual or names.is_date(name) or table.kinds[last] == "date":
+        raise InputError(
+            f"{table.source}: the last column, {name!r}, seems to say who or when, and may not be "
+            "the label. Name the label's column with --target."
         )
     return last
 

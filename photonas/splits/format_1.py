@@ -29,16 +29,15 @@ def read_format_1_splits(
 ) -> Splits:
     """A table is read with the stored preprocessor's columns. Without it, they are chosen anew."""
     loaded = sources.load(data, registry, options, asks=False)
-    given = test = Input.of(loaded, turns_images=False)
+    given = Input.of(loaded, format_1=True)
     targets = of_test = Targets.read(given.labels, Classification.name)
-    rows = np.flatnonzero(targets.known)
+    given = test = given.labelled(targets.positions)
+    share = 0.0 if loaded.test else options.test_fraction
+    rows, held = Splitter(targets.values).hold_out(share, options.split_seed)
     if loaded.test:
-        test = Input.of(loaded.test, turns_images=False)
+        test = Input.of(loaded.test, format_1=True)
         of_test = targets.of_test_set(test.labels)
-        held = np.flatnonzero(of_test.known)
-    else:
-        splitter = Splitter(targets.values[rows])
-        rows, held = (rows[s] for s in splitter.hold_out(options.test_fraction, options.split_seed))
+        test, held = test.labelled(of_test.positions), np.arange(len(of_test.positions))
     y, y_test = targets.values[rows], of_test.values[held]
 
     X: Any = given.take(rows)
@@ -63,9 +62,9 @@ def read_format_1_splits(
         y_test,
         targets.task(rows),
         Splitter(y),
-        test_rows=held,
+        test_rows=of_test.positions[held],
         test_blocks=np.arange(len(held)),
         fingerprint=fingerprint(targets.classes, X, (X, y, X_test, y_test)),
         target=given.target,
-        notes=given.notes(targets.known),
+        notes=given.notes,
     )

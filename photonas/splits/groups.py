@@ -105,7 +105,7 @@ def _names_individuals(each: Surveyed) -> bool:
     if names.is_individual(name):  # but patient may be yes or no
         return names.is_identifier(name) or each.distinct > 2
     if names.may_be_individual(name):
-        return each.distinct > CATEGORIES or (_are_codes(each) and each.distinct > 4)
+        return each.distinct > CATEGORIES or (_are_codes(each) and each.distinct > 2)
     return False
 
 

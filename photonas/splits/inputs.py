@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from photonas.data.labels import Labels
 from photonas.data.sources import Loaded, counted
 from photonas.data.tables import Table, as_array, as_table, is_frame
 from photonas.errors import InputError
+from photonas.splits.groups import given_groups
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,15 +22,20 @@ class Input:
     Attributes:
         X: A `Table`, a list of image files or an array of images.
         target: What messages call the label's column.
+        groups: Those that came with the dataset, as text.
+        notes: What is left out.
     """
 
     data: Loaded
     X: Any
     labels: Labels
     target: str
+    groups: NDArray | None
+    notes: list[str]
 
     @classmethod
-    def of(cls, data: Loaded, turns_images: bool = True) -> Input:
+    def of(cls, data: Loaded, format_1: bool = False) -> Input:
+        """Format 1 knew neither groups nor images with their channels first."""
         X, name = data.X, data.name
         if X is None:
             raise InputError(f"{name} has labels but no samples.")
@@ -43,7 +49,7 @@ class Input:
                 limits.check(name, array.size, limits.NUMBERS, "numbers")
                 X = array if array.ndim > 1 else X
             if getattr(X, "ndim", 2) > 2:
-                X = images.check(images.channels_last(X) if turns_images else X, name)
+                X = images.check(X if format_1 else images.channels_last(X), name)
             else:
                 X = as_table(X, name)
             limits.check(name, len(X), limits.ROWS, "rows")
@@ -62,19 +68,20 @@ class Input:
             name=data.target or str(getattr(data.y, "name", "")),
             mark=X.mark if isinstance(X, Table) else "",
         )
-        return cls(data, X, labels, target)
-
-    @property
-    def thing(self) -> str:
-        return "row" if isinstance(self.X, Table) else "image"
+        grouped = data.groups is not None and not format_1
+        groups = given_groups(data.groups, len(X), name) if grouped else None
+        return cls(data, X, labels, target, groups, list(data.notes))
 
     def take(self, rows: NDArray) -> Any:
         if len(rows) == len(self.X) and (np.diff(rows) > 0).all():
             return self.X
         return [self.X[row] for row in rows] if isinstance(self.X, list) else self.X[rows]
 
-    def notes(self, labelled: NDArray[np.bool_]) -> list[str]:
-        """What is left out."""
-        count = int((~labelled).sum())
-        unlabelled = [f"{counted(count, self.thing)} with no label"] if count else []
-        return [*self.data.notes, *unlabelled]
+    def labelled(self, rows: NDArray) -> Input:
+        """Only these samples, the others having no label."""
+        count, thing = len(self.X) - len(rows), "row" if isinstance(self.X, Table) else "image"
+        if not count:
+            return self
+        groups = None if self.groups is None else self.groups[rows]
+        notes = [*self.notes, f"{counted(count, thing)} with no label"]
+        return replace(self, X=self.take(rows), groups=groups, notes=notes)

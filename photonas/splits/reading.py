@@ -31,12 +31,13 @@ def read_splits(data: sources.Source, options: DataOptions, registry: Registry) 
     given = Input.of(loaded)
     _check_options(given, options)
     targets = Targets.read(given.labels, options.task)
-    rows, notes = np.flatnonzero(targets.known), given.notes(targets.known)
+    given = given.labelled(targets.positions)
+    rows, notes = np.arange(len(given.X)), list(given.notes)
     remarks = [targets.inference] if targets.inference else []
 
-    strata = targets.task(rows).strata(targets.values[rows])
-    samples, ties = _read_samples(given, rows, options, int(strata.max()) + 1)
-    if ties.time is not None and (undated := np.isnan(ties.time[rows])).any():
+    strata = targets.task(rows).strata(targets.values)
+    samples, ties = _read_samples(given, options, int(strata.max()) + 1)
+    if ties.time is not None and (undated := np.isnan(ties.time)).any():
         notes.append(f"{counted(int(undated.sum()), 'row')} with no time")
         rows, strata = rows[~undated], strata[~undated]
     share = 0.0 if loaded.test else options.test_fraction
@@ -57,11 +58,11 @@ def read_splits(data: sources.Source, options: DataOptions, registry: Registry) 
     if loaded.test:
         test = Input.of(loaded.test)
         of_test = targets.of_test_set(test.labels)
-        held = np.flatnonzero(of_test.known)
-        X_test = _like_training(test.take(held), X, test.data.name)
-        notes += [f"{note} in {test.data.name}" for note in test.notes(of_test.known)]
+        test, held = test.labelled(of_test.positions), np.arange(len(of_test.positions))
+        X_test = _like_training(test.X, X, test.data.name)
+        notes += [f"{note} in {test.data.name}" for note in test.notes]
         on_copies, found = overlap.shared_samples(X, X_test, test.data.name)
-        test_ties = replace(ties.in_test_set(test, given), copies=_spread(found, held, len(test.X)))
+        test_ties = replace(ties.in_test_set(test, given), copies=found)
         remarks += on_copies + overlap.shared_ties(ties, train, test_ties, held)
 
     task, y, y_test = targets.task(train), targets.values[train], of_test.values[held]
@@ -69,8 +70,20 @@ def read_splits(data: sources.Source, options: DataOptions, registry: Registry) 
     tied = [part for part in (splitter.groups, splitter.time) if part is not None]
     meaning = targets.classes, splitter.groups is None, splitter.time is None
     digest = fingerprint(meaning, X, (X, y, X_test, y_test, blocks, *tied))
+    test_rows = of_test.positions[held]
     return Splits(
-        X, y, X_test, y_test, task, splitter, held, blocks, digest, given.target, notes, remarks
+        X,
+        y,
+        X_test,
+        y_test,
+        task,
+        splitter,
+        test_rows,
+        blocks,
+        digest,
+        given.target,
+        notes,
+        remarks,
     )
 
 
@@ -93,9 +106,7 @@ def _check_options(given: Input, options: DataOptions) -> None:
                 raise InputError(f"{name} is not a table, so it has no column for --{option}.")
 
 
-def _read_samples(
-    given: Input, labelled: NDArray, options: DataOptions, strata: int
-) -> tuple[Any, Ties]:
+def _read_samples(given: Input, options: DataOptions, strata: int) -> tuple[Any, Ties]:
     """A table's `Survey` or the images' pixels, and what ties the samples together."""
     if isinstance(given.X, Table):
         survey = Survey.of(given.X, options)
@@ -107,39 +118,23 @@ def _read_samples(
         return survey, ties.with_copies(found, "row", options)
     pixels, ties = given.X, Ties.of(given, None, options, strata)
     if isinstance(given.X, list):
-        pixels, remarks = _decoded(given, labelled, options.image_size)
+        pixels, remarks = _decoded(given.X, options.image_size, given.data.name)
         ties = replace(ties, remarks=[*remarks, *ties.remarks])
     flat = np.asarray(pixels).reshape(len(pixels), -1)
-    flat = flat if len(labelled) == len(flat) else flat[labelled]
-    found = _spread(copies.find(copies.image_keys(flat), flat.T), labelled, len(pixels))
+    found = copies.find(copies.image_keys(flat), flat.T)
     return pixels, ties.with_copies(found, "image", options)
 
 
-def _decoded(given: Input, rows: NDArray, side: int | None) -> tuple[images.Decoded, list[str]]:
-    """The files of these rows, with black images in the place of the others."""
-    paths = given.take(rows)
+def _decoded(paths: list[Any], side: int | None, source: str) -> tuple[images.Decoded, list[str]]:
     usual = images.median_size(paths)
     size = images.fitted_size(usual, side)
-    limits.check(given.data.name, len(paths) * size[0] * size[1] * 3, limits.NUMBERS, "numbers")
+    limits.check(source, len(paths) * size[0] * size[1] * 3, limits.NUMBERS, "numbers")
     decoded = images.decode_training(paths, size)
-    if len(rows) < len(given.X):
-        pixels = np.zeros((len(given.X), *decoded.shape[1:]), decoded.values.dtype)
-        pixels[rows] = decoded.values
-        decoded = images.Decoded(pixels)
     remark = (
         f"The files, of about {usual[0]:.0f} × {usual[1]:.0f} pixels, are resized to "
         f"{size[0]} × {size[1]} (--image-size sets the side)."
     )
     return decoded, [] if tuple(usual) == size else [remark]
-
-
-def _spread(found: NDArray | None, rows: NDArray, count: int) -> NDArray | None:
-    """The copies among some rows, numbered over all `count` rows."""
-    if found is None:
-        return None
-    result = found.max() + 1 + np.arange(count)
-    result[rows] = found
-    return result
 
 
 def _hold_out(

@@ -44,8 +44,8 @@ class Ties:
     def of(cls, given: Input, survey: Survey | None, options: DataOptions, strata: int) -> Ties:
         """The groups and the time. The copies follow, once the features are known."""
         found, column, when, remarks = None, None, None, []
-        if given.data.groups is not None and options.groups is None:
-            found = groups.given_groups(given.data.groups, len(given.X), given.data.name)
+        if given.groups is not None and options.groups is None:
+            found = given.groups
             remarks.append(f"Each of the {_count(found):,} given groups stays on one side.")
         elif survey and (column := groups.choose(survey, options.groups, strata)):
             found, title = column.read(survey.table), survey.table.title(column.place)
@@ -100,8 +100,8 @@ class Ties:
     def in_test_set(self, test: Input, train: Input) -> Ties:
         """The same columns of a separate test set, as far as it has them."""
         found = times = None
-        if test.data.groups is not None and self.groups is not None:
-            found = groups.given_groups(test.data.groups, len(test.X), test.data.name)
+        if test.groups is not None and self.groups is not None:
+            found = test.groups
         elif (column := self.group_column) and (place := _place(column.place, train, test)) >= 0:
             found = column.read(test.X, place)
         when = self.time_column and self.time_column.column

@@ -26,14 +26,15 @@ FEW_CLASSES = 10
 class Targets:
     """
     Attributes:
-        values: For each row, its class from 0 or its number. They count where `known`.
+        values: For each row that has a label, its class from 0 or its number.
+        positions: Where those rows stand among all the rows.
         classes: None in a regression.
         inference: What to tell the user, if the task was inferred from numbers.
     """
 
     labels: Labels
     values: NDArray
-    known: NDArray[np.bool_]
+    positions: NDArray
     classes: list | None
     inference: str = ""
 
@@ -77,7 +78,7 @@ class Targets:
                 "" if isinstance(self.classes[0], str) else " For amounts, give --task regression."
             )
             raise InputError(
-                f"{self.labels.place(int((self.values == small).argmax()))}: the class "
+                f"{self.labels.place(self.positions[(self.values == small).argmax()])}: the class "
                 f"{self.classes[small]!r} has only {counted(counts[small], 'sample')}, and a split "
                 f"needs {SMALLEST_CLASS}. Mend its spelling, remove it or add more. The classes "
                 f"are {listed(self.classes)}.{amounts}"
@@ -96,7 +97,7 @@ def _values(labels: Labels, classes: list | None) -> tuple[NDArray, NDArray]:
     known = ~np.isnan(values) if classes is None else values >= 0
     if not known.any():
         raise InputError(f"{labels.source} has no labels.")
-    return values, known
+    return values[known], np.flatnonzero(known)
 
 
 def _infer(labels: Labels) -> tuple[str, str]:
