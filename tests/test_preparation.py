@@ -72,7 +72,7 @@ def test_each_of_many_categories_is_a_signal():
 @pytest.mark.parametrize("plain", [False, True])
 def test_what_never_varied_has_no_effect(plain):
     X = load_iris(as_frame=True).data.set_axis(list("abcd"), axis=1)
-    X = X.assign(year=2024, rate=0.1, site="north", twice=2 * X.a)
+    X = X.assign(year=2024, rate=1.1e60, site="north", twice=2 * X.a)
     preprocessor = Preprocessor.fit(X, 8, plain)
     before, after = map(preprocessor.transform, (X, X.assign(year=2030, rate=None, site="south")))
     np.testing.assert_array_equal(before.X, after.X)

@@ -96,7 +96,7 @@ class Intake:
         """A few dark images are not. Many of them are, and so are fractions of one level."""
         dimmest = self.peak if self.dimmest is None else self.dimmest
         many = len(peaks) >= MANY_IMAGES
-        if self.peak > 2 * OTHER_SCALE and peaks.max() <= 1:
+        if self.peak > 2 * OTHER_SCALE and np.nanmax(pixels) <= 1:
             fractions = pixels.dtype.kind == "f" and bool((pixels % 1 > 0).any())
             return (many or fractions) if dimmest > 1 else (fractions and dimmest == 1)
         return many and peaks.max() <= 255 and dimmest > 255 * OTHER_SCALE

@@ -79,6 +79,8 @@ class Preprocessor:
         if intake.columns:
             # Scaled to a variance of 1, a rare category would outweigh every other feature.
             spread[intake.columns.indicators] = 0.5
+            # The mean of a constant is rounded, and so would not take it to zero.
+            mean = np.where(taming.low == taming.high, taming.high, mean)
             shift, scale = mean, spread
         else:
             pixels = mean.reshape(-1, sample[-1])
