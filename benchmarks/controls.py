@@ -1,4 +1,4 @@
-"""A finished run's test accuracy, beside the same model with a Linear layer or a frozen circuit.
+"""A finished run's test score, beside the same model with a Linear layer or a frozen circuit.
 
     python benchmarks/controls.py RUN...
 
@@ -6,20 +6,25 @@ One seed each, which is affordable on MNIST. `photonas analyze RUN baseline` giv
 """
 
 import sys
-from dataclasses import replace
 
-import photonas
-
-VARIANTS = ("classical", "frozen")
+from photonas import Classical
+from photonas.evaluation.runner import reopen
+from photonas.families.hybrid import Frozen
+from photonas.progress import Progress
+from photonas.runs.run import snapshot
 
 if __name__ == "__main__":
-    for run in map(photonas.load, sys.argv[1:]):
-        with run.reopen() as e:
-            e.service.folder = run.folder.work / "controls"
-            models = [replace(run.blueprint, variant=variant) for variant in VARIANTS]
-            epochs = run.result["final_epochs"]
-            jobs = [e.full_job(model, epochs) for model in models]
-            line = f"{run.path}: hybrid {run.result['test_accuracy']:.4f}"
-            for model, outcome in zip(models, e.service.run(jobs), strict=True):
-                line += f", {model.variant} {e.right(model, outcome).mean():.4f}"
+    for run in map(snapshot, sys.argv[1:]):
+        hybrid, problem = run.noisy_predictor.candidate, run.setup.problem
+        controls = Classical(hybrid.genome, problem), Frozen(hybrid.genome, problem)
+        line = f"{run.path}: hybrid {run.result.test_score:.4f}"
+        with reopen(run, Progress(False)) as session:
+            jobs = [
+                session.full_job(c.under(hybrid.noise), run.result.final_epochs) for c in controls
+            ]
+            outcomes, test = session.dispatcher.run(jobs, run.folder.work), session.parts.test
+            for job, outcome in zip(jobs, outcomes, strict=True):
+                predictions = session.predict(job.candidate, outcome.weights, test)[0]
+                name = type(job.candidate).__name__.lower()
+                line += f", {name} {run.metric.score(test.y, predictions):.4f}"
         print(line, flush=True)

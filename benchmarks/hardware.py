@@ -12,6 +12,9 @@ import numpy as np
 
 import photonas
 from photonas.devices.estimate import estimate_run
+from photonas.evaluation.runner import reopen
+from photonas.progress import Progress
+from photonas.runs.run import snapshot
 
 QUIET = {"report": False, "progress": False}
 PAPER_GENOME = Path(__file__).parents[1] / "examples" / "genomes" / "paper-digits.json"
@@ -19,16 +22,16 @@ PAPER_GENOME = Path(__file__).parents[1] / "examples" / "genomes" / "paper-digit
 
 def both_trainings(run, shots):
     """The winner's test accuracy under noise, after training with that noise and without any."""
-    with run.reopen() as experiment:
-        noisy = experiment.blueprint(run.genome | {"shots": shots})
+    with reopen(snapshot(run), Progress(False)) as session:
+        noisy, test = session.setup.candidate(run.genome | {"shots": shots}), session.parts.test
         epochs = run.result["final_epochs"]
-        jobs = [experiment.full_job(model, epochs) for model in (noisy, noisy.ideal())]
-        outcomes = experiment.service.run(jobs)
-        return [experiment.right(noisy, o).mean() for o in outcomes]
+        jobs = [session.full_job(each, epochs) for each in (noisy, noisy.under(photonas.Noise()))]
+        found = (session.predict(noisy, o.weights, test)[0] for o in session.dispatcher.run(jobs))
+        return [session.setup.metric.score(test.y, predictions) for predictions in found]
 
 
 def show(name, run):
-    result, estimate = run.result, estimate_run(run, "ascella", classical=False)
+    result, estimate = run.result, estimate_run(snapshot(run), "ascella", classical=False)
     print(
         f"{name}: {result['modes']} modes, {result['photons']} photons, {estimate['shots']} shots, "
         f"{estimate['quantum_ms'] / 1000:.3f} s, €{estimate['cost_eur']:.3f}, "

@@ -15,23 +15,24 @@ from pathlib import Path
 import numba
 import numpy as np
 
-from photonas import PhaseEncoder
-from photonas.data.samples import Samples
+from photonas import Hybrid, PhaseEncoder, Problem
+from photonas.data.samples import Samples, Shape
 from photonas.engines.fused import conv_kernels, dense_kernels, step_kernels
 from photonas.execution.local import ENVIRONMENT
-from photonas.families import loop
-from photonas.families.genes import Genes
+from photonas.families import fitting
 from photonas.families.job import Job, Outcome
-from photonas.networks.blueprint import Blueprint, Shape
 from photonas.optics import kernels as circuit_kernels
 from photonas.simd.vector import LANES, fma, vectors
+from photonas.tasks import kernels as loss_kernels
+from photonas.tasks.classification import Classification
 
 GENOMES = Path(__file__).parents[1] / "examples" / "genomes"
 KERNELS = {
     "convolutions": (conv_kernels, "forward", "backward"),
     "circuit": (circuit_kernels, "forward", "backward"),
     "dense": (dense_kernels, "forward", "backward"),
-    "loss and Adam": (step_kernels, "cross_entropy", "adam"),
+    "loss": (loss_kernels, "cross_entropy"),
+    "Adam": (step_kernels, "adam"),
 }
 
 
@@ -75,18 +76,22 @@ def clocked(function, name, clock):
 
 def profile(name, side, inputs, stack, steps, clock, peak, **changes):
     genome = json.loads((GENOMES / f"paper-{name}.json").read_text()) | {"inputs": inputs} | changes
-    shape, rng = Shape((side, side, 1), inputs, 10), np.random.default_rng(0)
-    genes, count = Genes.parse(genome).canonical(shape.sample), genome["batch_size"] * steps
+    shape, rng = Shape((side, side, 1), inputs), np.random.default_rng(0)
+    task, count = Classification(range(10)), genome["batch_size"] * steps
     arrays = (rng.standard_normal((count, *size), np.float32) for size in (shape.sample, [inputs]))
     rows = Samples("train", shape, *arrays, rng.integers(10, size=count)).rows
-    model = Blueprint(genes, shape, partial(PhaseEncoder, squash=genes.phase_activation))
+    encoders = {
+        squash: partial(PhaseEncoder, squash=squash) for squash in ("sigmoid", "tanh", "clamp")
+    }
+    model = Hybrid(genome, Problem(task, shape, count, inputs, encoders, "paper", None))
     for size in (32, count):
         clock.clear()
         started = time.perf_counter()
-        loop.train(
-            [Job(model, rows[:size], rows[:2], 1, 0)] * stack, [Outcome() for _ in range(stack)]
+        fitting.fit(
+            [Job(model, rows[:size], rows[:2], 1, 0, task.metrics["accuracy"])] * stack,
+            [Outcome() for _ in range(stack)],
         )
-    total, c = time.perf_counter() - started, genes.conv_channels
+    total, c = time.perf_counter() - started, model.genes.conv_channels
     m, n = inputs + 1, inputs // 2 + 1
     work = {  # real multiply-adds a sample, forward and back
         "convolutions": 9 * side**2 * (2 * c + 3 * c * c // 2),

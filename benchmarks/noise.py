@@ -17,6 +17,7 @@ from sklearn.model_selection import train_test_split
 import photonas
 from photonas.devices.circuits import input_state, to_perceval, trained_phases
 from photonas.devices.processor import ProcessorPredictor, noise_model
+from photonas.runs.run import snapshot
 from photonas_builtin.profiles import BUILT_IN
 
 PROFILE = BUILT_IN["ascella"]
@@ -41,7 +42,10 @@ def with_g2(layer: photonas.PhotonicLayer, phases: list[float]) -> np.ndarray:
 
 @torch.no_grad()
 def compare(run: photonas.Run, X: np.ndarray, y: np.ndarray) -> dict[str, str]:
-    network, samples = run.predictor.module().network, run.preprocessor.transform(X)
+    network, samples = (
+        snapshot(run).predictor.module().network,
+        snapshot(run).preprocessor.transform(X),
+    )
     phases = network.phases(torch.from_numpy(samples.X), torch.from_numpy(samples.components))
     circuit = network.circuit.circuit
     layer = photonas.PhotonicLayer(

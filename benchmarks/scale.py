@@ -24,7 +24,7 @@ from helpers import assert_same_run
 from processes import DaskCluster, Postgres, start_search, workers_of
 
 import photonas
-from photonas.execution import calls as tasks
+from photonas.execution import calls
 from photonas.families.job import Outcome
 from photonas.searching.coordinator import Coordinator
 
@@ -70,22 +70,22 @@ def asleep(seconds):
     """Every candidate sleeps, in place of its training. The winner's full training is real."""
 
     def train(jobs, starts, *rest):
-        from photonas.families import loop
+        from photonas.families import fitting
 
         if jobs[0].keep:
-            return loop.train(jobs, starts, *rest)
+            return fitting.fit(jobs, starts, *rest)
         time.sleep(seconds * len(jobs))
         curves = [[job.weights_seed % 1000 / 1000] * job.until for job in jobs]
         return [Outcome(curve, curve, curve, parameters=1) for curve in curves]
 
-    return mock.patch.object(tasks, "train", train)
+    return mock.patch.object(calls, "fit", train)
 
 
 def sleepers(folder, options):
     """The share of their time that 32 workers spend on candidates."""
     with ExitStack() as stack:
         client = stack.enter_context(cluster_of(32, "--no-nanny", "--memory-limit=0"))
-        client.run(exec, "import photonas.families.loop")
+        client.run(exec, "import photonas.families.fitting")
         url = stack.enter_context(closing(Postgres("on"))).url() if options.postgres else None
         study = {"scheduler": client, "storage": url, "population": 500, "generations": 4}
         for seconds in options.seconds:

@@ -21,12 +21,12 @@ from sklearn.datasets import make_classification
 from sklearn.model_selection import train_test_split
 
 import photonas
-from photonas.progress import Progress
 from photonas.registry import Registry
 from photonas.runs.journal import Recorder
-from photonas.searching.coordinator import winners
-from photonas.searching.experiment import Experiment
-from photonas.searching.search import find_winner
+from photonas.runs.trials import winners
+from photonas.searching.coordinator import Coordinator
+from photonas.searching.objective import session_in_memory
+from photonas.searching.winner import find_winner
 from photonas.settings import Settings
 
 SEEDS = {"digits": range(5), "fashion": range(5), "magic": range(5), "clusters": range(10)}
@@ -62,11 +62,11 @@ def dataset(name, options, seed):
     return photonas.Dataset(X, y, X_test, y_test)
 
 
-def retrained(experiment, genome, epochs):
-    job, test = experiment.full_job(experiment.blueprint(genome), epochs), experiment.test
+def retrained(session, genome, epochs):
+    job, test = session.full_job(session.setup.candidate(genome), epochs), session.parts.test
     job = replace(job, validation=test[:1])  # no curve is needed
-    [outcome] = experiment.service.run([job])
-    return float(experiment.right(job.blueprint, outcome).mean())
+    [outcome] = session.dispatcher.run([job])
+    return float(np.mean(session.predict(job.candidate, outcome.weights, test)[0].values == test.y))
 
 
 def run(data, seed, search, options):
@@ -76,20 +76,19 @@ def run(data, seed, search, options):
         return json.loads(path.read_text())
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     settings = {"data": dataset(data, options, seed), "seed": seed} | SEARCHES[search]
-    experiment = Experiment.in_memory(Settings.parse(settings))
-    with Recorder(optuna.create_study()) as recorder:
-        winner, study = find_winner(experiment, recorder, path.with_suffix(""), Progress(False))
-    work = experiment.service.work
+    session, scratch = session_in_memory(Settings.parse(settings)), path.with_suffix("")
+    with Recorder(None, "search", {"fitness": "maximize"}) as recorder:
+        study = Coordinator(session, recorder, scratch).run()
+    winner = find_winner(session, study, scratch)
+    work = session.dispatcher.work
     if search.startswith("default"):
-        result = {"work": work, "all": retrained(experiment, winner.genome, winner.epochs)}
+        result = {"work": work, "all": retrained(session, winner.genome, winner.epochs)}
     else:
         whole = work if search == "paper's GA" else run(data, seed, "paper's GA", options)["work"]
-        rows = experiment.plan.proxy_rows * experiment.plan.proxy_epochs
+        rows = session.setup.plan.proxy_rows * session.setup.plan.proxy_epochs
         spent = np.cumsum(
             [
-                rows
-                * experiment.blueprint(t.params).multiply_adds()
-                * ("repeat_of" not in t.user_attrs)
+                rows * session.setup.candidate(t.params).cost() * ("repeat_of" not in t.user_attrs)
                 for t in study.trials
             ]
         )
@@ -97,7 +96,7 @@ def run(data, seed, search, options):
         for name in ("1/3", "1") if len(study.trials) == 600 else ("1/3",):
             best = next(t for t in winners(study) if spent[t.number] <= SHARES[name] * whole)
             if best.number not in scores:
-                scores[best.number] = retrained(experiment, best.params, winner.epochs)
+                scores[best.number] = retrained(session, best.params, winner.epochs)
             result[name] = scores[best.number]
     path.write_text(json.dumps(result))
     return result

@@ -22,7 +22,7 @@ from multiprocessing import get_context
 import baseline
 import torch
 
-import photonas
+from photonas.runs.run import snapshot
 
 FINAL_EPOCHS = 100
 
@@ -53,7 +53,7 @@ def extrapolate(run, sample, steps):
     """The baseline's seconds for the search, and for the final training."""
     plan, cores = run.plan, len(os.sched_getaffinity(0))
     side, d = run.preprocessor.sample[0], plan.components
-    rows = run.manifest["data"]["train_rows"]
+    rows = run.manifest.data.train_rows
     trained = [trial.params for trial in run.study.trials if "repeat_of" not in trial.user_attrs]
     chosen = random.Random(0).sample(trained, min(sample, len(trained)))
     validation = min(rows - plan.proxy_rows, plan.validation_rows)
@@ -89,11 +89,9 @@ def main():
         seconds, _ = timed(
             subprocess.check_call, [*command, "--no-report", f"--out={out}", *others]
         )
-        run = photonas.load(out)
+        run = snapshot(out)
         rest = run.outcome.seconds * (FINAL_EPOCHS / options.timed_epochs - 1)
-        print(
-            f"photonas: {seconds:.1f} s", {k: round(v, 1) for k, v in run.result["seconds"].items()}
-        )
+        print(f"photonas: {seconds:.1f} s", {k: round(v, 1) for k, v in run.result.seconds.items()})
         search, final = extrapolate(run, options.sample, options.steps)
     if rest:
         print(f"photonas, extrapolated to {FINAL_EPOCHS} epochs: {seconds + rest:.0f} s")

@@ -1,4 +1,4 @@
-"""Architecture search for hybrid photonic quantum-classical classifiers.
+"""Architecture search for hybrid photonic quantum-classical models.
 
 Names are imported on first use, so that the sampler and `--help` never pay for torch.
 """
@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from photonas.api import analyze as analyze
     from photonas.api import objective as objective
     from photonas.api import search as search
     from photonas.api import train as train
@@ -20,8 +21,14 @@ if TYPE_CHECKING:
     from photonas.errors import InputError as InputError
     from photonas.errors import PhotonasError as PhotonasError
     from photonas.estimator import PhotoNASClassifier as PhotoNASClassifier
-    from photonas.evaluation import analyze as analyze
+    from photonas.estimator import PhotoNASRegressor as PhotoNASRegressor
     from photonas.evolution.sampler import GroupedGASampler as GroupedGASampler
+    from photonas.families.classical import Classical as Classical
+    from photonas.families.family import Family as Family
+    from photonas.families.family import NetworkFamily as NetworkFamily
+    from photonas.families.family import Problem as Problem
+    from photonas.families.family import Stage as Stage
+    from photonas.families.hybrid import Hybrid as Hybrid
     from photonas.hookspecs import hookimpl as hookimpl
     from photonas.networks.encoder import PhaseEncoder as PhaseEncoder
     from photonas.optics.circuit import Noise as Noise
@@ -33,28 +40,37 @@ if TYPE_CHECKING:
     from photonas.space import Gene as Gene
     from photonas.space import Genome as Genome
     from photonas.space import SearchSpace as SearchSpace
+    from photonas.tasks.metric import Metric as Metric
 
 _HOMES = {
     "CircuitDescription": "contracts",
+    "Classical": "families.classical",
     "Dataset": "contracts",
     "Estimate": "contracts",
+    "Family": "families.family",
     "Gene": "space",
     "Genome": "space",
     "GroupedGASampler": "evolution.sampler",
+    "Hybrid": "families.hybrid",
     "InputError": "errors",
+    "Metric": "tasks.metric",
+    "NetworkFamily": "families.family",
     "Noise": "optics.circuit",
     "PAPER_SPACE": "space",
     "PhaseEncoder": "networks.encoder",
     "PhotoNASClassifier": "estimator",
+    "PhotoNASRegressor": "estimator",
     "PhotonasError": "errors",
     "PhotonicLayer": "optics.layer",
+    "Problem": "families.family",
     "ProcessorPredictor": "devices.processor",
     "Rows": "contracts",
     "Run": "runs.run",
     "Score": "contracts",
     "SearchSpace": "space",
+    "Stage": "families.family",
     "Trainer": "contracts",
-    "analyze": "evaluation",
+    "analyze": "api",
     "hookimpl": "hookspecs",
     "load": "runs.run",
     "objective": "api",

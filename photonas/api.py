@@ -1,4 +1,4 @@
-"""`search`, `train` and `objective`.
+"""`search`, `train`, `analyze` and `objective`.
 
 The heavy imports are inside the functions, so that the workers start first and import beside us.
 """
@@ -6,7 +6,8 @@ The heavy imports are inside the functions, so that the workers start first and 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from photonas.execution import open_workers
@@ -39,15 +40,53 @@ def train(data: Source | None = None, *, genome: Genome | str | os.PathLike, **o
 def _run(settings: Settings, genome: Genome | None) -> Run:
     where = settings.workers, settings.device, settings.scheduler
     with open_workers(*where, single=genome is not None, announce=settings.progress) as workers:
-        from photonas.runs.run import Run
-        from photonas.searching.session import execute
+        from photonas.runs.run import load
+        from photonas.searching.command import execute
 
-        run = Run(execute(settings, genome, workers), settings.plugins, settings.circuit)
+        folder = execute(settings, genome, workers)
+    run = load(folder.name, plugins=settings.plugins, circuit=settings.circuit)
     if settings.report:
         from photonas.report import write_report
 
         write_report(run)
     return run
+
+
+def analyze(
+    run: Run | str | os.PathLike,
+    names: str | Iterable[str] = (),
+    *,
+    seeds: int | None = None,
+    workers: int | None = None,
+    device: str = "cpu",
+    scheduler: Any = None,
+    data: Source | None = None,
+    data_dir: str | os.PathLike | None = None,
+    progress: bool = True,
+) -> dict[str, dict[str, Any]]:
+    """Run the named analyses, by default all that suit the run, and return each one's result.
+
+    Results are stored in the run. The same call resumes, and repeats nothing that is done.
+
+    Args:
+        seeds: How often `baseline` trains each model: by default as before, or else 3.
+        data, data_dir: The run's data, if it has moved or was given in memory.
+    """
+    from photonas.evaluation.runner import run_analyses
+    from photonas.progress import Progress
+    from photonas.runs.run import snapshot
+
+    return run_analyses(
+        snapshot(run),
+        [names] if isinstance(names, str) else list(names),
+        seeds,
+        Progress(progress),
+        workers=workers,
+        device=device,
+        scheduler=scheduler,
+        data=data,
+        data_dir=None if data_dir is None else Path(data_dir),
+    )
 
 
 def objective(data: Source, **options: Any) -> Callable[[optuna.Trial], float]:

@@ -102,11 +102,15 @@ class Rows(Protocol):
 
     @property
     def X(self) -> NDArray:
-        """The standardised samples: (N, features) or (N, H, W, C)."""
+        """The prepared samples: (N, features) or (N, H, W, C)."""
+
+    @property
+    def components(self) -> NDArray:
+        """Their principal components: (N, components)."""
 
     @property
     def y(self) -> NDArray:
-        """The classes, numbered from 0."""
+        """The targets: classes numbered from 0, or numbers in the user's units."""
 
     def __len__(self) -> int: ...
 
@@ -119,8 +123,8 @@ class Score:
 
     Attributes:
         value: The fitness. NaN fails the candidate.
-        curve: The validation metric after each epoch.
-        loss: The last epoch's cross-entropy on the validation rows.
+        curve: The fitness on the validation rows after each epoch.
+        loss: The last epoch's loss on the validation rows.
         pruned: The candidate was stopped early. It ranks behind all with a longer curve.
         error: Why the candidate failed.
     """
@@ -133,7 +137,8 @@ class Score:
 
 
 Measure = Callable[["nn.Module", "Tensor", "Tensor", "Tensor"], float]
-"""`function(network, samples, components, labels)`; `network(samples, components)` gives logits."""
+"""`function(network, samples, components, targets)`, where `network(samples, components)` gives
+the outputs. The targets are classes, or standardised numbers."""
 
 
 class Trainer(Protocol):
@@ -142,6 +147,10 @@ class Trainer(Protocol):
     @property
     def epochs(self) -> int:
         """The run's proxy budget."""
+
+    @property
+    def task(self) -> Any:
+        """What is predicted, as a family is told it."""
 
     def fit(
         self,

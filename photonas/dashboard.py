@@ -12,16 +12,13 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 
 import optuna_dashboard
 from optuna.storages import JournalStorage
-from optuna.study._frozen import FrozenStudy
 from optuna.trial import FrozenTrial
 
 from photonas.errors import InputError
 from photonas.evaluation.importance import gene_importance
-from photonas.evaluation.store import reload
 from photonas.report.history import generations
-from photonas.runs.journal import open_journal
-from photonas.runs.run import Run
-from photonas.searching.coordinator import metrics
+from photonas.runs.journal import backend, open_journal
+from photonas.runs.run import Run, snapshot
 
 HOSTS = ("127.0.0.1", "localhost")
 
@@ -80,17 +77,18 @@ class _Application:
         if studies and path:
             return answer("200 OK", "application/json", self._importances(studies[0]))
         if studies:
+            number = self._storage.get_study_id_from_name(studies[0].study_name)
             return answer(
                 "302 Found",
                 "text/plain",
                 "",
-                ("Location", f"/dashboard/studies/{studies[0]._study_id}"),
+                ("Location", f"/dashboard/studies/{number}"),
             )
         return self._dashboard(environ, respond)
 
-    def _importances(self, study: FrozenStudy) -> str:
+    def _importances(self, study: Any) -> str:
         """The report's. The dashboard's own credit the idle genes that good genomes carry along."""
-        trials = self._storage.get_all_trials(study._study_id, deepcopy=False)
+        trials = self._storage.trials_of(study)
         bars = [
             [
                 {
@@ -112,9 +110,11 @@ class _WithAttachments(JournalStorage):
     """
 
     def __init__(self, run: Run, report_id: str) -> None:
-        super().__init__(open_journal(run.folder.journal)._backend)
+        state = snapshot(run)
+        open_journal(state.folder.journal)  # it names a damaged one
+        super().__init__(backend(state.folder.journal))
         self._run = run
-        self._metric = next(iter(metrics(run.settings)))
+        self._metric = next(iter(state.objectives))
         meta = {
             "artifact_id": report_id,
             "filename": "report.html",
@@ -123,13 +123,16 @@ class _WithAttachments(JournalStorage):
         }
         self._artifact = {f"artifacts:{report_id}": json.dumps(meta)}
 
+    def trials_of(self, study: Any) -> list[FrozenTrial]:
+        return self.get_all_trials(self.get_study_id_from_name(study.study_name), deepcopy=False)
+
     def get_study_system_attrs(self, study_id: int) -> dict[str, Any]:
         return super().get_study_system_attrs(study_id) | self._artifact
 
-    def get_all_studies(self) -> list[FrozenStudy]:
+    def get_all_studies(self) -> list[Any]:
         studies = super().get_all_studies()
         for study in studies:
-            plot = _convergence(self.get_all_trials(study._study_id, deepcopy=False), self._metric)
+            plot = _convergence(self.trials_of(study), self._metric)
             study.system_attrs |= self._artifact | {"dashboard:plot_data:convergence:0": plot}
             study.user_attrs = _headlines(self._run) | study.user_attrs
         return studies
@@ -155,20 +158,22 @@ def _report(run: Run) -> str:
     from photonas.report.page import render, render_error
 
     try:
-        return render(reload(run)).html
+        return render(snapshot(run)).html
     except InputError as error:
         return render_error(error)
 
 
 def _headlines(run: Run) -> dict[str, str]:
     """The finalists may choose another winner than the trial that the dashboard shows as best."""
-    lines = {"data": run.manifest["data"]["description"]}
+    lines = {}
     with suppress(InputError):
-        result = run.result or {}
-        if result.get("trial") is not None:
-            lines["winner"] = f"trial {result['trial']}"
-        if result.get("test_size"):
-            lines["test accuracy"] = f"{result['test_accuracy']:.4f}"
+        state = snapshot(run)
+        lines["data"], result = state.manifest.data.description, state.result
+        if result and result.trial is not None:
+            lines["winner"] = f"trial {result.trial}"
+        if result and result.test_size:
+            lines[f"test {state.metric.label}"] = f"{result.test_score:.4f}"
+            lines["constant answer"] = f"{result.constant_score:.4f}"
     return lines
 
 

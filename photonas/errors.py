@@ -22,6 +22,10 @@ class InputError(PhotonasError, ValueError):
     """The user's input is wrong. Exit status 2."""
 
 
+class Mismatch(InputError):
+    """A genome's genes are each valid, and do not go together. A search rejects that genome."""
+
+
 def unknown(kind: str, name: object, valid: Iterable[object]) -> InputError:
     """The error for a misspelt name: the nearest match, then every valid name."""
     names = [str(each) for each in valid]

@@ -1,16 +1,15 @@
-"""The search as a scikit-learn classifier."""
+"""The search as a scikit-learn classifier and regressor."""
 
 from __future__ import annotations
 
 import multiprocessing
 import os
-import pickle
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from copy import copy
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import cloudpickle
 import joblib
@@ -18,7 +17,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -29,18 +28,17 @@ from photonas.data import limits
 from photonas.errors import InputError
 from photonas.registry import plugin_name
 from photonas.runs.journal import open_study
-from photonas.runs.run import Run
-from photonas.searching.coordinator import metrics
+from photonas.runs.pickles import load_predictor
+from photonas.runs.run import snapshot
+from photonas.runs.snapshot import Snapshot
 from photonas.space import Genome, SearchSpace
 
 if TYPE_CHECKING:
     from torch import nn
 
 
-class PhotoNASClassifier(ClassifierMixin, BaseEstimator):
-    """Searches for a hybrid photonic model, and trains the winner on all the rows given to `fit`.
-
-    X is a table (an array or a DataFrame, with text columns and gaps if need be), or images
+class _Search(BaseEstimator):
+    """X is a table (an array or a DataFrame, with text columns and gaps if need be), or images
     (N, H, W) or (N, H, W, C). The parameters are the options of `photonas.search`, and one that is
     None is left to the preset. These three differ:
 
@@ -52,30 +50,34 @@ class PhotoNASClassifier(ClassifierMixin, BaseEstimator):
             subfolder, and the same fit resumes. By default no file is kept.
 
     Attributes:
-        classes_: The labels, in the order of `predict_proba`'s columns.
         best_genome_: The winner's genes.
         best_score_: Its fitness: the metric on validation rows, after the proxy's short training.
+            An error, such as the RMSE, is negated.
         study_: Every trial, as an Optuna study in memory.
         run_path_: The run's folder under `out`, or None.
     """
 
-    classes_: NDArray
-
     def __init__(
         self,
         *,
+        family: str = "hybrid",
         population: int | None = None,
         generations: int | None = None,
         final_epochs: int | None = None,
         preset: str = "default",
         space: SearchSpace | Mapping[str, Any] | None = None,
         initial: Sequence[Genome] | None = None,
-        metric: str = "accuracy",
+        metric: str = "auto",
         sampler: str = "ga",
         proxy: str | None = None,
         proxy_rows: int | None = None,
         proxy_epochs: int | None = None,
         finalists: int | None = None,
+        groups: str | None = None,
+        time: str | None = None,
+        drop: Sequence[str] | None = None,
+        keep: Sequence[str] | None = None,
+        categorical: Sequence[str] | None = None,
         qpu: str | None = None,
         max_seconds: float | None = None,
         max_cost: float | None = None,
@@ -88,6 +90,7 @@ class PhotoNASClassifier(ClassifierMixin, BaseEstimator):
         progress: bool = False,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
+        self.family = family
         self.population = population
         self.generations = generations
         self.final_epochs = final_epochs
@@ -100,6 +103,11 @@ class PhotoNASClassifier(ClassifierMixin, BaseEstimator):
         self.proxy_rows = proxy_rows
         self.proxy_epochs = proxy_epochs
         self.finalists = finalists
+        self.groups = groups
+        self.time = time
+        self.drop = drop
+        self.keep = keep
+        self.categorical = categorical
         self.qpu = qpu
         self.max_seconds = max_seconds
         self.max_cost = max_cost
@@ -112,49 +120,38 @@ class PhotoNASClassifier(ClassifierMixin, BaseEstimator):
         self.progress = progress
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> PhotoNASClassifier:
-        """Search and train. No rows are set aside for a test: that is the caller's to do."""
-        if hasattr(self, "classes_"):
-            del self.classes_  # a fit that fails must not leave the old model in use
-        self._by_column = isinstance(X, pd.DataFrame)
-        y = validate_data(self, y=y)
-        if y.dtype.kind in "OU" and (unlabelled := pd.isna(y) | (y == "")).any():
-            raise InputError(f"y[{unlabelled.argmax()}] is empty. Every sample needs a label.")
-        check_classification_targets(y)
-        X = self._samples(X, reset=True)
-        check_consistent_length(X, y)
-        options = self._options()
-        with ExitStack() as stack:
-            if self.out is None:
-                folder = Path(stack.enter_context(TemporaryDirectory(prefix="photonas-")))
-            else:
-                folder = Path(self.out, _fit_name(X, y, options)).absolute()
-            self._keep(api.search(Dataset(X, y), **options, out=folder))
-        self.run_path_ = None if self.out is None else folder
-        self.classes_ = np.unique(y)
-        return self
-
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Each sample's probability of each of `classes_`, on the circuit without noise."""
-        check_is_fitted(self)
-        return self._predictor.predict_proba(self._samples(X, reset=False))
-
-    def predict(self, X: Any) -> NDArray:
-        """The likeliest label for each sample."""
-        likeliest = self.predict_proba(X).argmax(1)
-        return self.classes_[likeliest]
-
     def to_torch(self) -> nn.Module:
-        """The trained model as a new torch module, from raw samples to logits."""
+        """The trained model as a new torch module, from raw samples to logits or to the number."""
         check_is_fitted(self)
         return self._predictor.module()
+
+    def _targets(self, y: Any, **rules: Any) -> NDArray:
+        self.__dict__.pop(
+            "_predictor", None
+        )  # a fit that fails must not leave the old model in use
+        return validate_data(self, y=y, **rules)
+
+    def _search(self, X: Any, y: NDArray, groups: Any, task: str) -> None:
+        self._by_column = isinstance(X, pd.DataFrame)
+        X = self._samples(X, reset=True)
+        check_consistent_length(X, y, groups)
+        options = self._options() | {"task": task}
+        with ExitStack() as stack:
+            if self.out is None:
+                scratch = TemporaryDirectory(prefix="photonas-", ignore_cleanup_errors=True)
+                folder = Path(stack.enter_context(scratch))
+            else:
+                folder = Path(self.out, _fit_name((X, y, groups), options)).absolute()
+            self._keep(snapshot(api.search(Dataset(X, y, groups=groups), **options, out=folder)))
+        self.run_path_ = None if self.out is None else folder
 
     def _samples(self, X: Any, *, reset: bool) -> Any:
         if isinstance(X, pd.DataFrame) and self._by_column:
             validate_data(self, X, reset=reset, skip_check_array=True)
         else:
             rules = {"accept_sparse": "csr", "allow_nd": True, "ensure_all_finite": "allow-nan"}
-            X = validate_data(self, X, reset=reset, dtype=None, **rules)
+            least = 2 if reset else 1
+            X = validate_data(self, X, reset=reset, dtype=None, ensure_min_samples=least, **rules)
         if not sparse.issparse(X):
             return X
         if X.shape[0] * X.shape[1] > limits.NUMBERS:
@@ -176,14 +173,13 @@ class PhotoNASClassifier(ClassifierMixin, BaseEstimator):
             workers = _default_workers(self.device)
         return options | {"seed": seed, "workers": workers, "test_fraction": 0, "report": False}
 
-    def _keep(self, run: Run) -> None:
+    def _keep(self, run: Snapshot) -> None:
         """Take all that is needed from a folder that is about to go."""
         result, stored = run.finished(), run.study
-        self._predictor = run.predictor
-        self.best_genome_, self.best_score_ = result["genome"], result["fitness"]
-        objectives = metrics(run.settings)
-        self.study_ = open_study(None, stored.study_name, objectives, sampler=stored.sampler)
+        self.best_genome_, self.best_score_ = result.genome, result.fitness
+        self.study_ = open_study(None, stored.study_name, run.objectives, sampler=stored.sampler)
         self.study_.add_trials(stored.get_trials(deepcopy=False))
+        self._predictor = run.predictor
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
@@ -192,12 +188,12 @@ class PhotoNASClassifier(ClassifierMixin, BaseEstimator):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        super().__setstate__(type(self)().get_params() | state)  # it may predate a parameter
         if "_predictor" in state:
-            self._predictor = pickle.loads(state["_predictor"])
+            self._predictor = load_predictor(state["_predictor"])
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "classes_")
+        return hasattr(self, "_predictor")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -206,18 +202,68 @@ class PhotoNASClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
+class PhotoNASClassifier(ClassifierMixin, _Search):
+    __doc__ = f"""Searches for a classifier, and trains the winner on all the rows given to `fit`.
+
+    {_Search.__doc__}    classes_: The labels, in the order of `predict_proba`'s columns.
+    """
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Search and train. No rows are set aside for a test: that is the caller's to do.
+
+        Rows with the same value in `groups` stay on one side when candidates are validated.
+        """
+        y = self._targets(y)
+        if y.dtype.kind in "OU" and (unlabelled := pd.isna(y) | (y == "")).any():
+            raise InputError(f"y[{unlabelled.argmax()}] is empty. Every sample needs a label.")
+        check_classification_targets(y)
+        self._search(X, y, groups, "classification")
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Each sample's probability of each of `classes_`, on the circuit without noise."""
+        check_is_fitted(self)
+        return self._predictor.predict_proba(self._samples(X, reset=False))
+
+    def predict(self, X: Any) -> NDArray:
+        """The likeliest label for each sample."""
+        check_is_fitted(self)
+        samples = self._samples(X, reset=False)
+        return self.classes_[self._predictor.predictions(samples, probabilities=False).values]
+
+
+class PhotoNASRegressor(RegressorMixin, _Search):
+    __doc__ = f"""Searches for a regressor, and trains the winner on all the rows given to `fit`.
+
+    {_Search.__doc__}"""
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Search and train. No rows are set aside for a test: that is the caller's to do.
+
+        Rows with the same value in `groups` stay on one side when candidates are validated.
+        """
+        self._search(X, self._targets(y, y_numeric=True), groups, "regression")
+        return self
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        """Each sample's number, in the units of `y`, on the circuit without noise."""
+        check_is_fitted(self)
+        return self._predictor.predict(self._samples(X, reset=False))
+
+
 def _default_workers(device: str) -> int | None:
     """In a pool's process, its share of the cores, which joblib gives as a limit on threads."""
     if multiprocessing.parent_process() is None:
         return None
     share = os.environ.get("OMP_NUM_THREADS", "")
-    alone = not share.isdigit() or int(share) == 1 or multiprocessing.current_process().daemon
+    alone = not share.isdigit() or int(share) == 1
     return 0 if alone or device == "cuda" else int(share)
 
 
-def _fit_name(X: Any, y: NDArray, options: Mapping[str, Any]) -> str:
+def _fit_name(data: tuple[Any, ...], options: Mapping[str, Any]) -> str:
     """Clones share `out`, so a run's folder is named after all that decides its result."""
     incidental = "workers", "device", "scheduler", "progress"
     decisive = {name: repr(v) for name, v in options.items() if name not in incidental}
     decisive["plugins"] = " ".join(map(plugin_name, options["plugins"] or ()))
-    return f"fit-{joblib.hash((X, y, decisive))[:12]}"
+    return f"fit-{joblib.hash((data, decisive))[:12]}"

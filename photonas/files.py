@@ -14,6 +14,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
+from pydantic import ValidationError
 
 from photonas.errors import InputError
 
@@ -82,6 +83,14 @@ def read_arrays(path: Path) -> tuple[dict[str, NDArray], Any]:
             return arrays, json.loads(file.metadata()["notes"])
     except (OSError, ValueError, TypeError, KeyError, safetensors.SafetensorError) as error:
         raise unreadable(path, error) from error
+
+
+def invalid(path: Path, error: Exception) -> InputError:
+    """For JSON that was read, and whose contents are not what they must be."""
+    if isinstance(error, ValidationError):
+        problem = error.errors()[0]
+        return unreadable(path, f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}")
+    return unreadable(path, repr(error))
 
 
 def unreadable(path: Path, cause: object) -> InputError:

@@ -1,4 +1,4 @@
-"""The four hooks. Each takes no argument and returns a mapping from names to things."""
+"""The hooks. Each takes no argument and returns a mapping from names to things."""
 
 from collections.abc import Mapping
 
@@ -31,4 +31,16 @@ def photonas_timing_backends() -> Mapping[str, TimingBackend]:
 @hookspec
 def photonas_fitness_proxies() -> Mapping[str, FitnessProxy]:
     """Ways to score a generation cheaply, for `--proxy`."""
+    raise NotImplementedError
+
+
+@hookspec
+def photonas_families() -> Mapping[str, type]:
+    """Kinds of model, for `--family`: subclasses of `Family` or of `NetworkFamily`."""
+    raise NotImplementedError
+
+
+@hookspec
+def photonas_metrics() -> Mapping[str, object]:
+    """Ways to score predictions, for `--metric`: each a `Metric`."""
     raise NotImplementedError

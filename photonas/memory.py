@@ -10,7 +10,7 @@ FILES = {
     "": ("memory.max", "memory.current", "inactive_file"),
     "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
 }
-"""By controller, for versions 2 and 1 of control groups: the limit, the use, and idle file cache."""
+"""For control groups of versions 2 and 1: the limit, the use, and the idle cache of files."""
 
 
 def available() -> int:

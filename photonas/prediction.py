@@ -10,68 +10,59 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from photonas import files
 from photonas.data import images, sources
 from photonas.data.columns import Encoded
 from photonas.data.tables import Table, as_table
 from photonas.errors import InputError
-
-if TYPE_CHECKING:
-    from photonas.runs.run import Run
-
-PIECE_NUMBERS = 2**21
+from photonas.runs import tables
+from photonas.runs.snapshot import Snapshot
+from photonas.tasks.metric import Predictions
 
 
 def write_predictions(
-    run: Run,
+    run: Snapshot,
     data: sources.Source,
     out: Path | None = None,
     *,
-    predict_proba: Callable[[Any], NDArray] | None = None,
+    predict: Callable[[Any], Predictions] | None = None,
     data_dir: Path | None = None,
 ) -> int:
     """Write the CSV to `out` or to stdout, whole or not at all. Return its number of rows.
 
-    `predict_proba` is given pieces of the data, as `run.preprocessor.transform` takes them.
+    `predict` is given pieces of the data, as `run.preprocessor.transform` takes them.
     """
     run.finished()
     if out is not None:
         _check_destination(out, run, data)
-    predict, rows = predict_proba or run.predict_proba, 0
-    labels = pa.array(files.csv_cells(run.classes))
+    predict, task, rows = predict or run.predictor.predictions, run.setup.task, 0
     with _whole(out) as draft:
         for samples, names in pieces(run, data, data_dir):
+            predictions = predict(samples)
+            header = ["prediction", *task.probability_names]
+            columns = tables.prediction_columns(task, predictions)
+            if names:
+                header.append("file")
+                columns.append(pa.array(files.csv_cells(names)))
             if not rows:
-                header = ["prediction", *(f"p_{label}" for label in run.classes)]
-                draft.write(
-                    f"{','.join(files.csv_cells(header + ['file'] * bool(names)))}\n".encode()
-                )
-            probabilities = np.asarray(predict(samples))
-            columns = [
-                labels.take(probabilities.argmax(1)),
-                *(pa.array(p).cast(pa.string()) for p in probabilities.T.astype(np.float32)),
-                *([pa.array(files.csv_cells(names))] if names else []),
-            ]
-            lines = pc.binary_join_element_wise(*columns, ",").to_pylist()
-            draft.write(("\n".join(lines) + "\n").encode())
-            rows += len(lines)
+                draft.write(tables.header(header))
+            draft.write(tables.lines(columns))
+            rows += len(predictions.values)
     return rows
 
 
 def pieces(
-    run: Run, data: sources.Source, data_dir: Path | None = None
+    run: Snapshot, data: sources.Source, data_dir: Path | None = None
 ) -> Iterator[tuple[Any, list[str]]]:
     """Checked samples in the input's order, with their files' names if they are image files."""
     intake, name = run.preprocessor.intake, sources.source_name(data)
-    size = PIECE_NUMBERS // max(math.prod(intake.sample), len(run.classes)) + 1
-    found = sources.read(data, run.recipe.registry, data_dir)
+    size = tables.PIECE_NUMBERS // max(math.prod(intake.sample), run.setup.task.outputs) + 1
+    found = sources.read(data, run.registry, data_dir)
     root = name if Path(name).is_dir() else Path(name).parent
     parts: Iterable[Any] = (found.X, found.X_test) if isinstance(found, sources.Loaded) else found
     for part in (part for part in parts if part is not None):
@@ -107,7 +98,7 @@ def _whole(out: Path | None) -> Iterator[IO[bytes]]:
         yield file
 
 
-def _check_destination(out: Path, run: Run, data: sources.Source) -> None:
+def _check_destination(out: Path, run: Snapshot, data: sources.Source) -> None:
     if out.is_dir():
         raise InputError(f"{out} is a folder. --out names a CSV file.")
     if out.suffix.lower() in {".xlsx", ".xls", ".ods", ".parquet", ".npz", ".gz"} | images.SUFFIXES:
@@ -115,8 +106,12 @@ def _check_destination(out: Path, run: Run, data: sources.Source) -> None:
     if not out.is_file():
         return
     for source in (data, run.settings.data, run.settings.test):
-        path = sources.path_of(source, run.recipe.registry)
+        path = sources.path_of(source, run.registry)
         if path and path.exists() and out.samefile(path):
             raise InputError(f"--out would overwrite the data in {path}. Choose another file.")
-    if out.resolve().is_relative_to(run.path.resolve()) and out.suffix.lower() != ".csv":
-        raise InputError(f"--out would overwrite {out}, a file of the run. Choose another file.")
+    with out.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        start = file.read(tables.LONGEST_HEADER)
+    if start and not tables.HEADER.match(start):
+        raise InputError(
+            f"--out would overwrite {out}, which is not a file of predictions. Choose another file."
+        )

@@ -16,8 +16,10 @@ HOOKS = {
     "encoder": "photonas_encoders",
     "qpu": "photonas_timing_backends",
     "proxy": "photonas_fitness_proxies",
+    "family": "photonas_families",
+    "metric": "photonas_metrics",
 }
-METHODS = {"qpu": "estimate", "proxy": "score"}
+METHODS = {"qpu": "estimate", "proxy": "score", "metric": "fitness"}
 """What the core calls on an offer. The other kinds, and readers of files, are functions."""
 
 
@@ -28,6 +30,10 @@ class Entry:
     value: Any
     package: str
     version: str = ""
+
+    @property
+    def built_in(self) -> bool:
+        return self.package == "photonas"
 
 
 class Registry:
@@ -63,6 +69,9 @@ class Registry:
     def get(self, kind: str, name: str) -> Any:
         return self.entry(kind, name).value
 
+    def all(self, kind: str) -> dict[str, Any]:
+        return {name: entry.value for name, entry in self.entries[kind].items()}
+
 
 def is_reader(name: str) -> bool:
     """An offer named as a suffix reads such files, and one named "/" reads folders."""
@@ -88,13 +97,19 @@ def offers(plugin: object, package: str) -> list[tuple[str, str, Any]]:
             if not isinstance(offer, Mapping) or not all(isinstance(n, str) and n for n in offer):
                 raise InputError(f"{where} must return a mapping from names to what it offers.")
             for name, value in offer.items():
-                if fault := _fault(value, None if is_reader(name) else METHODS.get(kind)):
+                if fault := _fault(kind, name, value):
                     raise InputError(f"{where} offers {name!r}, which {fault}.")
                 found.append((kind, name, value))
     return found
 
 
-def _fault(value: object, method: str | None) -> str | None:
+def _fault(kind: str, name: str, value: object) -> str | None:
+    if kind == "family":
+        if not (isinstance(value, type) and hasattr(value, "has_epochs")):
+            return "must be a subclass of photonas.Family or photonas.NetworkFamily"
+        lacking = sorted(getattr(value, "__abstractmethods__", ()))
+        return f"lacks the method `{lacking[0]}`" if lacking else None
+    method = None if is_reader(name) else METHODS.get(kind)
     if method is None:
         return None if callable(value) else "must be a function"
     if isinstance(value, type) or not hasattr(value, method):

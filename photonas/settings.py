@@ -4,13 +4,15 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from photonas import files
 from photonas.errors import InputError, unknown
-from photonas.execution.interface import DeviceName
+
+Device = Literal["cpu", "cuda"]
+DEVICES = get_args(Device)
 
 
 def _not_boolean(value: Any) -> Any:
@@ -19,7 +21,12 @@ def _not_boolean(value: Any) -> Any:
     return value
 
 
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | int) else value
+
+
 Whole = Annotated[int, BeforeValidator(_not_boolean)]
+Columns = Annotated[list[str], BeforeValidator(_as_list)]
 Limit = Annotated[float, Field(gt=0)]
 
 
@@ -37,9 +44,19 @@ class Settings(BaseModel):
     data_dir: Path | None = None
     out: Path | None = None
 
+    task: Literal["classification", "regression"] | None = None
+    groups: str | None = None
+    time: str | None = None
+    drop: Columns = []
+    keep: Columns = []
+    categorical: Columns = []
+    image_size: Whole | None = Field(None, ge=1)
+
+    family: str = "hybrid"
     preset: Literal["default", "paper"] = "default"
     seed: Whole = Field(0, ge=0, lt=2**32)
-    metric: Literal["accuracy", "balanced_accuracy"] = "accuracy"
+    split_seed: Whole | None = Field(None, ge=0, lt=2**32)
+    metric: str = "auto"
     sampler: Literal["ga", "tpe", "nsga2", "random"] = "ga"
     population: Whole | None = Field(None, ge=1, le=10_000)
     generations: Whole | None = Field(None, ge=1, le=100_000)
@@ -59,7 +76,7 @@ class Settings(BaseModel):
     simulator: Literal["native", "merlin"] = "native"
     circuit: Any = None
     workers: Whole | None = Field(None, ge=0, le=1024)
-    device: DeviceName = "cpu"
+    device: Device = "cpu"
     scheduler: Any = None
     timeout: Annotated[float, Field(ge=1, le=1e7)] | None = None
     storage: str | None = Field(None, repr=False)

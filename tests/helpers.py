@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from photonas.runs.run import snapshot
+
 ROOT = Path(__file__).parents[1]
 SHARED_DATA = ROOT.parent / "shared" / "data"
 needs_shared_data = pytest.mark.skipif(
@@ -57,7 +59,7 @@ def assert_same_run(first, second):
         return [(t.params, t.values, t.state, t.user_attrs) for t in run.study.trials]
 
     def weights(run):
-        return {name: array.tobytes() for name, array in run.outcome.weights.items()}
+        return {name: array.tobytes() for name, array in snapshot(run).outcome.weights.items()}
 
     assert trials(first) == trials(second)
     assert first.genome == second.genome

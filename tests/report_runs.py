@@ -8,7 +8,7 @@ from helpers import QUIET, TINY
 from sklearn.datasets import make_classification
 
 import photonas
-from photonas.evaluation import analyze
+from photonas import analyze
 
 CLASSES = ["$x^$ & $y$", "<b>bold</b>", "=1+2", "猫"]
 FILE = "<img src=x onerror=alert(1)> $a$.csv"

@@ -8,17 +8,22 @@ from helpers import DIGITS_GENOME, MNIST_GENOME, QUIET, refused
 from report_runs import CLASSES, FILE, HERE, OPTIONS, analysed, copy
 from scipy import stats
 from sklearn.datasets import make_circles
+from trainings import METRICS, problem
 
 import photonas
+from photonas import analyze
 from photonas.cli import main
-from photonas.data.samples import Samples
-from photonas.evaluation import analyze, controls, store, svm
-from photonas.evaluation.bench import Bench
-from photonas.execution.scheduler import Service
-from photonas.families.genes import Genes
-from photonas.networks.blueprint import Blueprint, Shape
-from photonas.networks.network import build, count_parameters
+from photonas.data.samples import Samples, Shape
+from photonas.data.splitter import Splitter
+from photonas.evaluation import controls, store, svm
+from photonas.evaluation.analysis import Analysis
+from photonas.evaluation.runner import reopen
+from photonas.execution.dispatcher import Dispatcher
+from photonas.networks.network import count_parameters
+from photonas.progress import Progress
 from photonas.runs.journal import open_journal
+from photonas.runs.run import snapshot
+from photonas.tasks.classification import Classification
 
 
 @pytest.fixture
@@ -28,14 +33,14 @@ def folder(tmp_path_factory, tmp_path):
 
 @pytest.fixture
 def trained(monkeypatch):
-    """The jobs that reach the training service."""
-    jobs, run = [], Service.run
+    """The jobs that reach the dispatcher."""
+    jobs, run = [], Dispatcher.run
 
     def noting(self, new, *arguments, **options):
         jobs.extend(new)
         return run(self, new, *arguments, **options)
 
-    monkeypatch.setattr(Service, "run", noting)
+    monkeypatch.setattr(Dispatcher, "run", noting)
     return jobs
 
 
@@ -64,8 +69,8 @@ def test_contribution_describes_the_saved_models_circuit(digits_run, tmp_path):
     result = analyze(run, "contribution", **HERE)["contribution"]
     seen, network = [], run.model.network
     network.circuit.register_forward_hook(lambda module, phases, out: seen.append(out.numpy()))
-    with run.reopen(workers=0) as experiment, torch.no_grad():
-        test = experiment.test
+    with reopen(snapshot(run), Progress(False), workers=0) as session, torch.no_grad():
+        test = session.parts.test
         network(torch.from_numpy(test.X), torch.from_numpy(test.components))
         means = [seen[0][test.y == digit].mean(0) for digit in range(10)]
     assert result["class_cosine_mean"] == pytest.approx(1 - pdist(means, "cosine").mean(), abs=1e-5)
@@ -78,17 +83,17 @@ def test_baseline(folder):
     models = result["models"]
     hybrid = models["hybrid"]
     assert list(models) == ["hybrid", "classical", "searched", "frozen", "distinguishable", "svm"]
-    assert hybrid["accuracies"][0] == pytest.approx(run.result["test_accuracy"])
-    assert hybrid["curves"][0] == run.outcome.curve != hybrid["curves"][1]
+    assert hybrid["scores"][0] == pytest.approx(run.result["test_accuracy"])
+    assert hybrid["curves"][0] == snapshot(run).outcome.curve != hybrid["curves"][1]
     assert models["classical"]["parameters"] == pytest.approx(hybrid["parameters"], rel=0.01)
     assert (
         hybrid["parameters"] - models["frozen"]["parameters"]
-        == 2 * run.blueprint.genes.circuit.block_phases
+        == 2 * snapshot(run).candidate.circuit.block_phases
     )
     assert models["distinguishable"]["parameters"] == hybrid["parameters"]
     assert models["distinguishable"]["curves"] != hybrid["curves"]
     for model in list(models.values())[1:]:
-        assert model["difference"] == pytest.approx(hybrid["accuracy"] - model["accuracy"])
+        assert model["difference"] == pytest.approx(hybrid["score"] - model["score"])
         assert model["interval"][0] < model["difference"] < model["interval"][1]
     assert len(open_journal(folder / "analysis" / "classical.log").get_all_trials(0)) == len(
         run.study.trials
@@ -100,13 +105,13 @@ def test_ladder(folder):
     assert list(models) == ["circuit-alone", "with-mlp", "with-front-end", "hybrid", "searched"]
     sizes = [model["parameters"] for model in models.values()][:4]
     assert sizes == sorted(set(sizes))
-    assert models["searched"]["accuracy"] == photonas.load(folder).result["test_accuracy"]
+    assert models["searched"]["score"] == photonas.load(folder).result["test_accuracy"]
 
 
 def test_an_interrupted_analysis_resumes_to_the_same_result(folder, trained, monkeypatch):
     before = analyze(folder, "baseline")["baseline"]
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Bench, "once", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr(Analysis, "once", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
         analyze(folder, "baseline", seeds=len(before["seeds"]) + 1, **HERE)
     assert {job.seed for job in trained} == {len(before["seeds"])}  # only the new seed
     assert analyze(folder, "baseline")["baseline"] == before
@@ -121,17 +126,22 @@ def test_an_extended_search_outdates_what_it_changes(folder, tmp_path_factory):
     genome = old.genome
     options = OPTIONS | {"generations": 5}
     run = photonas.search(analysed(tmp_path_factory).parent / FILE, out=folder, **options)
-    assert store.current(run, "proxy")
-    assert store.current(run, "baseline") is None  # its classical search had the smaller budget
-    assert (store.current(run, "contribution") is None) == (run.genome != genome)
+    assert store.current(snapshot(run), "proxy")
+    assert (
+        store.current(snapshot(run), "baseline") is None
+    )  # its classical search had the smaller budget
+    assert (store.current(snapshot(run), "contribution") is None) == (run.genome != genome)
     result = analyze(old, "baseline", **HERE)["baseline"]
-    assert result["models"]["hybrid"]["curves"][0] == run.outcome.curve
+    assert result["models"]["hybrid"]["curves"][0] == snapshot(run).outcome.curve
     assert len(open_journal(folder / "analysis" / "classical.log").get_all_trials(0)) == 20
 
 
 def test_a_damaged_result_is_computed_again(folder):
     before = analyze(folder, "ladder")
-    for path in [folder / "analysis" / "ladder.json", *(folder / "analysis" / "fits").iterdir()]:
+    for path in [
+        folder / "analysis" / "ladder.json",
+        *(folder / "analysis" / "predictions").iterdir(),
+    ]:
         path.write_bytes(path.read_bytes()[:40])
     assert analyze(folder, "ladder", **HERE) == before
 
@@ -146,7 +156,7 @@ def test_a_trained_run_with_data_in_memory(tmp_path):
     results = analyze(run, ["baseline", "proxy"], data=data, **HERE)
     assert np.shape(results["proxy"]["curves"]) == (24, 20)
     assert "searched" not in results["baseline"]["models"]
-    assert results["baseline"]["models"]["svm"]["accuracy"] == 1
+    assert results["baseline"]["models"]["svm"]["score"] == 1
 
 
 def test_without_test_rows(tmp_path, tmp_path_factory):
@@ -160,33 +170,45 @@ def test_without_test_rows(tmp_path, tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "genome, shape",
+    "genome, shape, classes",
     [
-        (DIGITS_GENOME, Shape((8, 8, 1), 8, 10)),
-        (MNIST_GENOME | {"inputs": 16}, Shape((28, 28, 1), 16, 10)),
+        (DIGITS_GENOME, Shape((8, 8, 1), 8), 10),
+        (MNIST_GENOME | {"inputs": 16}, Shape((28, 28, 1), 16), 10),
         (
             DIGITS_GENOME | {"clf_width": 256, "clf_depth": 2, "q_output_size": None},
-            Shape((4,), 4, 2),
+            Shape((4,), 4),
+            2,
         ),
-        (DIGITS_GENOME | {"clf_depth": 1, "inputs": 3}, Shape((3,), 3, 30)),
+        (DIGITS_GENOME | {"clf_depth": 1, "inputs": 3}, Shape((3,), 3), 30),
     ],
 )
-def test_the_classical_model_has_the_hybrids_size_within_one_percent(genome, shape):
-    genes = Genes.parse(genome).canonical(shape.sample)
-    hybrid = Blueprint(genes, shape, lambda *options: photonas.PhaseEncoder(*options, "tanh"))
-    classical = build(controls.matched_classical(hybrid))
+def test_the_classical_model_has_the_hybrids_size_within_one_percent(genome, shape, classes):
+    posed = problem(shape, Classification(range(classes)))
+    hybrid = photonas.Hybrid(genome, posed)
+    size = count_parameters(hybrid.build())
+    classical = controls.matched_classical(hybrid, size, posed).build()
     assert not any(isinstance(module, photonas.PhotonicLayer) for module in classical.modules())
-    assert count_parameters(classical) == pytest.approx(count_parameters(build(hybrid)), rel=0.01)
+    assert count_parameters(classical) == pytest.approx(size, rel=0.01)
 
 
 def test_the_svm_is_tuned_without_the_test_rows_and_subsampled_when_large(monkeypatch):
     X, y = make_circles(400, noise=0.1, factor=0.5, random_state=0)
-    samples = Samples("train", Shape((2,), 2, 2), X.astype("f"), X.astype("f"), y)
+    samples = Samples("train", Shape((2,), 2), X.astype("f"), X.astype("f"), y)
     monkeypatch.setattr(svm, "MOST_ROWS", 200)
-    fit = svm.fit(samples.rows[:300], samples.rows[300:], "accuracy", 0)
-    flipped = svm.fit(samples.rows[:300], replace(samples, y=1 - y).rows[300:], "accuracy", 0)
+    fit, flipped = (
+        svm.fit(
+            samples.rows[:300],
+            Splitter(y[:300]),
+            test.rows[300:],
+            Classification([0, 1]),
+            METRICS["accuracy"],
+            0,
+        )
+        for test in (samples, replace(samples, y=1 - y))
+    )
     assert fit.notes == flipped.notes and fit.notes["rows"] == 200
-    assert (fit.right != flipped.right).all() and fit.right.mean() > 0.9
+    assert (fit.predictions.values == flipped.predictions.values).all()
+    assert (fit.predictions.values == y[300:]).mean() > 0.9
     monkeypatch.undo()
     assert 10_000 < svm.affordable_rows(60_000, 784) < 12_000
 

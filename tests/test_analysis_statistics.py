@@ -1,5 +1,7 @@
 """The statistics, against SciPy and on cases whose answer is known."""
 
+from dataclasses import astuple
+
 import numpy as np
 import optuna
 import pytest
@@ -14,10 +16,19 @@ from photonas.evaluation.statistics import (
     class_cosines,
     correlations,
     linear_cka,
-    paired_difference,
     row_cosines,
 )
-from photonas.searching.final import wilson_interval
+from photonas.tasks import intervals
+from photonas.tasks.classification import Classification
+from photonas.tasks.metric import Predictions
+from photonas.tasks.regression import Regression
+
+
+def paired_difference(first, second, weights=None):
+    first, second = np.atleast_2d(first, second)
+    rows = first.shape[1]
+    weights = np.ones(rows) if weights is None else weights
+    return intervals.hit_difference(first, second, weights, np.arange(rows))
 
 
 def disagreeing(wins, losses, rows=360):
@@ -36,7 +47,7 @@ def judged(**controls):
             "interval": [found.low, found.high],
             "verdict": found.verdict,
         }
-    return conclude(models)
+    return conclude(models, Classification.metrics["accuracy"])
 
 
 def test_two_identical_models_give_no_difference():
@@ -135,7 +146,7 @@ def test_the_circuit_helped_only_if_it_beats_both_classical_models(
 
 
 def test_the_accuracys_interval_is_wilsons():
-    assert wilson_interval(357, 360) == pytest.approx(
+    assert intervals.wilson(np.arange(360) < 357, np.ones(360), np.arange(360)) == pytest.approx(
         stats.binomtest(357, 360).proportion_ci(method="wilson")
     )
 
@@ -200,3 +211,48 @@ def test_a_gene_that_only_travels_with_a_good_one_does_not_matter():
     assert shares["weak"].share > 0.03 and shares["passenger"].share < 0.003
     assert [effect.clear for effect in shares.values()] == [True, True, False]
     assert gene_importance(trials[:12]) is None
+
+
+def covered(draw, repeats=300):
+    """Whether 95% intervals hold the truth as often as they should."""
+    rng = np.random.default_rng(6)
+    misses = sum(
+        not low <= truth <= high for truth, (low, high) in (draw(rng) for _ in range(repeats))
+    )
+    return stats.binomtest(misses, repeats, 0.06, "greater").pvalue > 0.01
+
+
+def test_the_interval_of_an_accuracy_allows_for_groups():
+    blocks = np.repeat(np.arange(30), 8)
+
+    def draw(rng, blocks=blocks):
+        hits = np.repeat(rng.random(30) < 0.7, 8)
+        return 0.7, intervals.wilson(hits, np.ones(240), blocks)
+
+    assert covered(draw) and not covered(lambda rng: draw(rng, np.arange(240)))
+
+
+@pytest.mark.parametrize(("name", "truth"), [("r2", 0.75), ("rmse", 0.5), ("mae", 0.5 * 0.7979)])
+def test_the_jackknifes_interval_covers_a_regressions_true_score(name, truth):
+    def draw(rng):
+        targets = rng.normal(size=120)
+        predictions = Predictions(targets + rng.normal(0, 0.5, 120))
+        return truth, intervals.jackknife(
+            Regression.metrics[name], targets, predictions, np.arange(120) // 3
+        )
+
+    assert covered(draw, 200)
+
+
+def test_two_equally_good_regressors_are_seldom_told_apart_and_a_better_one_is():
+    def difference(rng, second_error=0.5):
+        targets, shared = rng.normal(size=(2, 100))
+        first, second = (
+            [Predictions(targets + 0.3 * shared + rng.normal(0, error, 100)) for _ in range(3)]
+            for error in (0.5, second_error)
+        )
+        metric, blocks = Regression.metrics["rmse"], np.arange(100) // 4
+        return intervals.jackknife_difference(metric, targets, first, second, blocks)
+
+    assert covered(lambda rng: (0, astuple(difference(rng))[1:]), 100)
+    assert difference(np.random.default_rng(0), 1.0).verdict == "better"

@@ -6,6 +6,7 @@ import pytest
 from helpers import DIGITS_GENOME, TINY, assert_same_run, flags, photonas_cli, refused
 
 import photonas
+from photonas.runs.run import snapshot
 
 
 def test_two_workers_give_the_run_of_none(digits_run, tmp_path):
@@ -120,4 +121,7 @@ def test_training_a_runs_winner_gives_its_model(digits_run, tmp_path):
     genome = digits_run.path / "result.json"
     done = photonas_cli("train", "digits", "--no-report", *flags(genome=genome, out=tmp_path))
     assert done.returncode == 0, done.stderr
-    assert photonas.load(tmp_path).outcome.train_loss == digits_run.outcome.train_loss
+    assert (
+        snapshot(photonas.load(tmp_path)).outcome.train_loss
+        == snapshot(digits_run).outcome.train_loss
+    )

@@ -7,6 +7,7 @@ import threading
 from contextlib import contextmanager
 from http.client import HTTPConnection
 
+import optuna
 import pytest
 from helpers import refused
 from report_runs import CLASSES, FILE, OPTIONS, analysed, copy
@@ -15,6 +16,7 @@ import photonas
 from photonas.dashboard import open_server
 from photonas.evaluation.importance import gene_importance
 from photonas.report import write_report
+from photonas.runs.journal import open_journal
 
 CHROMIUM_FLAGS = [
     "--disable-gpu",
@@ -100,7 +102,12 @@ def test_the_study_has_its_names_curves_plot_and_report(folder, port):
     }
     assert len(child["intermediate_values"]) == OPTIONS["proxy_epochs"]
     assert max(best_by_generation(port)) == photonas.load(folder).study.best_value
-    assert {each["key"] for each in found["user_attrs"]} == {"data", "winner", "test accuracy"}
+    assert {each["key"] for each in found["user_attrs"]} == {
+        "data",
+        "winner",
+        "test accuracy",
+        "constant answer",
+    }
     [artifact] = found["artifacts"]
     status, page = ask(port, f"/artifacts/0/{artifact['artifact_id']}")
     assert status == 200 and "Did the circuit help?" in page
@@ -130,10 +137,11 @@ def test_it_follows_a_search_and_keeps_notes(folder, port, tmp_path_factory):
 def test_it_shows_the_reports_importances(folder, port, monkeypatch):
     monkeypatch.setattr("photonas.evaluation.importance.SPARE_CANDIDATES", 1)
     run = photonas.load(folder)
+    writable = optuna.load_study(study_name=None, storage=open_journal(folder / "study.log"))
     for trial in run.study.trials * 2:  # the same genomes again, with a little noise
         trial.user_attrs.pop("repeat_of", None)
         trial.value += 0.001
-        run.study.add_trial(trial)
+        writable.add_trial(trial)
     [bars] = json.loads(ask(port, "/api/studies/0/param_importances")[1])["param_importances"]
     expected = [(name, effect.share) for name, effect in gene_importance(run.study.trials).items()]
     assert [(bar["name"], bar["importance"]) for bar in bars] == expected

@@ -16,6 +16,7 @@ from processes import PG_CTL, Postgres, free_port, start_search, wait_for, writt
 
 import photonas
 from photonas.runs import database
+from photonas.runs.run import snapshot
 
 pytestmark = pytest.mark.skipif(not PG_CTL, reason="PostgreSQL is not installed")
 NUMBERS = itertools.count()
@@ -41,7 +42,7 @@ def url(server):
 def assert_copied(run, url):
     """As Optuna itself reads them."""
     stored = optuna.load_study(
-        study_name=run.manifest["study"], storage=database.open_database(url)
+        study_name=snapshot(run).manifest.study, storage=database.open_database(url)
     )
     assert (stored.directions, stored.metric_names) == (
         run.study.directions,

@@ -86,7 +86,7 @@ def server(tmp_path):
 def test_it_downloads_once_with_a_progress_bar(server, cache, capsys):
     assert_is_toy(server.toy("good")(None))
     shown = capsys.readouterr()
-    assert shown.out == "" and "100%|" in shown.err and FIRST in shown.err
+    assert shown.out == "" and "100%" in shown.err and FIRST in shown.err
     assert {path.name for path in cache.iterdir()} == {f"{name}.gz" for name in IDX_FILES}
     assert_is_toy(server.toy("good")(None))
     assert len(server.requests) == 4

@@ -14,6 +14,7 @@ from scipy.stats import unitary_group
 import photonas
 from photonas.cli import main
 from photonas.devices.estimate import estimate_run
+from photonas.runs.run import snapshot
 from photonas_builtin.profiles import BUILT_IN, from_figures, read_json, read_toml
 
 OWN = {
@@ -117,7 +118,7 @@ def test_a_run_is_estimated_on_ascella_with_its_own_survival(digits_run):
     assert ours["classical_ms"] > 0
     assert ours["total_ms"] == ours["quantum_ms"] + ours["classical_ms"]
     assert "Classical part" in printed(digits_run.path, "--shots", 10)
-    assert "classical_ms" not in estimate_run(digits_run, classical=False)
+    assert "classical_ms" not in estimate_run(snapshot(digits_run), classical=False)
 
 
 def test_a_run_keeps_its_own_profile(tmp_path):
@@ -125,7 +126,7 @@ def test_a_run_keeps_its_own_profile(tmp_path):
     run = photonas.train(
         "digits", genome=genome, qpu=str(profile), final_epochs=1, out=tmp_path / "run", **QUIET
     )
-    assert run.blueprint.noise == photonas.Noise(0.9, 0.01, 50)
+    assert snapshot(run).noisy_predictor.candidate.noise == photonas.Noise(0.9, 0.01, 50)
     profile.unlink()
     ours = estimate(run.path)
     assert (ours["prep_ms"], ours["shots"], ours["cost_eur"]) == (10, 50, None)

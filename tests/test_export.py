@@ -22,7 +22,7 @@ import photonas
 from photonas.cli import main
 from photonas.devices.processor import ProcessorPredictor
 from photonas.export import export
-from photonas.families.genes import Genes
+from photonas.families.hybrid_genes import HybridGenes
 
 DIGITS, WINE = load_digits(), load_wine()
 SMALL = DIGITS_GENOME | {"modes": 4, "photons": 2}
@@ -111,7 +111,7 @@ def test_the_cases_cover_every_gene_that_shapes_a_model():
         "augment",
         "label_smoothing",
     }
-    assert set(Genes.model_fields) - training == {"dense_width"}.union(*CHANGES)
+    assert set(HybridGenes.model_fields) - training == {"dense_width"}.union(*CHANGES)
 
 
 @pytest.mark.parametrize("genes", CHANGES)
@@ -147,7 +147,7 @@ def test_a_table_with_text_dates_gaps_and_hostile_names(tmp_path):
         }
     )
     table.loc[3, "day"] = pd.NaT
-    run = train(tmp_path, table, rng.choice(["=a", HOSTILE], rows), {"dense_width": 9})
+    run = train(tmp_path, table, rng.choice(["=a", HOSTILE], rows), {"dense_width": 9}, time="none")
     model = exported(run, tmp_path / "out")
     assert "SystemExit" not in (tmp_path / "out" / "model.py").read_text()
     changed = table.assign(code=table["code"].astype(int), colour=["RED", "unseen"] * (rows // 2))

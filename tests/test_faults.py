@@ -16,9 +16,8 @@ from optuna.trial import TrialState
 from processes import alive, start_search, wait_for, workers_of, written_trials
 
 import photonas
-from photonas.execution import local
-from photonas.execution import scheduler as service
-from photonas.families import loop
+from photonas.execution import dispatcher, local
+from photonas.families import fitting
 
 BUDGET = {"preset": "paper", "population": 8, "generations": 8, "final_epochs": 250}
 
@@ -151,9 +150,9 @@ def disk_shortage():
 
 
 def failing(monkeypatch, shortage, when):
-    train = loop.train
+    train = fitting.fit
     monkeypatch.setattr(
-        loop, "train", lambda jobs, *rest: shortage() if when(jobs) else train(jobs, *rest)
+        fitting, "fit", lambda jobs, *rest: shortage() if when(jobs) else train(jobs, *rest)
     )
 
 
@@ -179,7 +178,7 @@ def test_a_shortage_fails_no_candidate_but_stops_the_run(
 def test_workers_that_die_as_they_start_fail_no_candidate(digits_run, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(local, "_begin", lambda *_: time.sleep(0.1) or os._exit(1))
-        patch.setattr(service, "DEPARTURES", 4)
+        patch.setattr(dispatcher, "DEPARTURES", 4)
         message = refused("search", "digits", *flags(out=tmp_path, workers=1, **TINY), status=1)
     assert "Workers keep ending" in message
     assert_same_run(resumed(tmp_path, TINY), digits_run)

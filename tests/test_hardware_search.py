@@ -9,7 +9,8 @@ from sklearn.datasets import load_iris
 
 import photonas
 from photonas import CircuitDescription, Estimate, InputError
-from photonas.devices.qpu import Device
+from photonas.qpu import Qpu
+from photonas.runs.run import snapshot
 
 SMALL = TINY | QUIET | {"qpu": "ascella", "population": 8, "proxy_rows": 300}
 
@@ -28,8 +29,10 @@ def test_the_winner_keeps_to_the_device_and_is_scored_under_its_noise(run):
     circuit = CircuitDescription(
         *(result[key] for key in ("inputs", "modes", "photons", "shots", "survival"))
     )
-    assert run.recipe.device.backend.estimate(circuit).quantum_ms <= 300
-    assert run.blueprint.noise == photonas.Noise(0.85, 0.02, result["shots"])
+    assert snapshot(run).setup.qpu.backend.estimate(circuit).quantum_ms <= 300
+    assert snapshot(run).noisy_predictor.candidate.noise == photonas.Noise(
+        0.85, 0.02, result["shots"]
+    )
     by_shots = dict(map(tuple, result["accuracy_by_shots"]))
     assert by_shots[result["shots"]] == result["test_accuracy"]
     assert by_shots[10] < result["ideal_test_accuracy"]
@@ -82,7 +85,7 @@ def test_shots_are_cut_to_keep_the_limit():
         def estimate(self, circuit):
             return Estimate(True, 0, 0, circuit.shots / circuit.survival, 0)
 
-    device = Device("slow", Slow(), max_seconds=1)
+    device = Qpu("slow", Slow, max_seconds=1)
     assert [device.most_shots(CircuitDescription(3, 4, 2, 1000, s)) for s in (1, 0.75, 1e-4)] == [
         1000,
         750,
@@ -112,7 +115,7 @@ def test_a_users_own_merlin_circuit_takes_the_place_of_ours(tmp_path):
     options = TINY | QUIET | {"population": 2, "final_epochs": 10, "report": True}
     run = photonas.search(data, circuit=bell_circuit, out=tmp_path, **options)
     assert (run.result["modes"], run.result["photons"]) == (4, 2)
-    assert "circuit.0.first" in run.outcome.weights
+    assert "circuit.0.first" in snapshot(run).outcome.weights
     assert (photonas.load(tmp_path, circuit=bell_circuit).predict(data.X) == data.y).mean() > 0.6
     assert 'figure-circuit">' not in (tmp_path / "report.html").read_text()
     with pytest.raises(InputError, match="circuit is your own"):

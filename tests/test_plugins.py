@@ -12,6 +12,7 @@ from helpers import QUIET, ROOT, TINY, flags, photonas_cli
 from installing import pip_install
 
 import photonas
+from photonas.runs.run import snapshot
 from photonas.testing import checks
 
 
@@ -28,9 +29,7 @@ def photonas_template(template, monkeypatch):
         del sys.modules[name]
 
 
-def test_a_two_worker_search_through_all_four_of_the_templates_plugins(
-    template, photonas_template, tmp_path
-):
+def test_a_two_worker_search_through_the_templates_plugins(template, photonas_template, tmp_path):
     (tmp_path / "space.toml").write_text('[space]\nphase_activation = ["arctan"]\n')
     options = flags(**TINY, workers=2, proxy="mean-curve", qpu="benchtop", config="space.toml")
     environment = os.environ | {"PYTHONPATH": str(template)}
@@ -41,20 +40,28 @@ def test_a_two_worker_search_through_all_four_of_the_templates_plugins(
     assert sorted(run.classes) == ["blue", "green", "red"] and run.result["test_size"] == 120
     assert "ArctanEncoder" in repr(run.model)
     assert run.result["modes"] <= 8 and run.result["photons"] <= 3
-    assert (run.blueprint.noise.hom, run.blueprint.noise.phase_error) == (0.95, 0.01)
+    noise = snapshot(run).noisy_predictor.candidate.noise
+    assert (noise.hom, noise.phase_error) == (0.95, 0.01)
     scored = [trial for trial in run.study.trials if trial.value is not None]
     assert scored and not any("error" in trial.user_attrs for trial in run.study.trials)
     for trial in scored:
         assert trial.value == pytest.approx(np.mean(list(trial.intermediate_values.values())))
         assert trial.user_attrs["hardware_ms"] > 6
-    assert all(
-        each.startswith("photonas-template 0.1.0") for each in run.manifest["plugins"].values()
-    )
+    origins = snapshot(run).manifest.plugins
+    assert origins.pop("family hybrid") == "photonas"
+    assert all(each.startswith("photonas-template 0.1.0") for each in origins.values())
 
 
 def test_the_template_conforms(photonas_template):
     found = checks(photonas_template)
-    assert [check.kind for check in found] == ["dataset", "encoder", "qpu", "proxy"]
+    assert [check.kind for check in found] == [
+        "dataset",
+        "encoder",
+        "qpu",
+        "proxy",
+        "family",
+        "metric",
+    ]
     for check in found:
         check()
 

@@ -15,6 +15,8 @@ from sklearn.datasets import load_digits
 import photonas
 from photonas import files, prediction
 from photonas.cli import main
+from photonas.runs.run import snapshot
+from photonas.tasks.metric import Predictions
 from photonas_builtin.files import readers
 
 LABELS = np.array(["=1+1", "a, b", "-1"])
@@ -74,7 +76,7 @@ def test_rows_come_back_in_order(run, frame, form, tmp_path, monkeypatch):
 def test_labels_are_the_users_and_are_no_formulas(run, frame):
     labels = run.predict(frame)
     assert np.mean(labels == frame.label) > 0.9
-    written = predicted(run.path, run.settings.data).prediction
+    written = predicted(run.path, snapshot(run).settings.data).prediction
     assert list(written) == [{"=1+1": "'=1+1"}.get(label, label) for label in labels]
 
 
@@ -110,11 +112,11 @@ def test_a_fault_late_in_the_file_leaves_no_output(run, frame, tmp_path, monkeyp
     monkeypatch.setattr(readers, "PIECE_ROWS", 41)
     new, out = tmp_path / "new.csv", tmp_path / "out.csv"
     new.write_text(frame.to_csv(index=False) + "1,x,big,B,0\n")
-    out.write_text("earlier")
+    out.write_text("prediction\nearlier")
     assert "new.csv, row 152, column 'size': 'big'" in refused(
         "predict", run.path, new, "--out", out
     )
-    assert out.read_text() == "earlier"
+    assert out.read_text() == "prediction\nearlier"
     assert sorted(tmp_path.iterdir()) == [new, out]
     assert not CliRunner().invoke(main, ["predict", str(run.path), str(new)]).stdout
 
@@ -124,9 +126,9 @@ def test_refusals(run, frame, tmp_path):
     frame.rename(columns={"size": "height"}).to_csv(new, index=False)
     assert "new.csv lacks 'size'" in refused("predict", run.path, new)
     assert "must be rows of features" in refused("predict", run.path, "digits")
-    shutil.copy(run.settings.data, new)
+    shutil.copy(snapshot(run).settings.data, new)
     (tmp_path / "link.csv").symlink_to(new)
-    for out in (new, tmp_path / "link.csv", run.settings.data, run.path / "result.json"):
+    for out in (new, tmp_path / "link.csv", snapshot(run).settings.data, run.path / "result.json"):
         assert "would overwrite" in refused("predict", run.path, new, "--out", out)
     assert "is a folder" in refused("predict", run.path, new, "--out", tmp_path)
     assert "Cannot write" in refused("predict", run.path, new, "--out", new / "out.csv")
@@ -139,10 +141,10 @@ def test_memory_does_not_grow_with_the_rows(run, frame, tmp_path, monkeypatch):
         (tmp_path / "new.csv").write_text(lines * copies)
         tracemalloc.start()
         rows = prediction.write_predictions(
-            run,
+            snapshot(run),
             tmp_path / "new.csv",
             tmp_path / "out.csv",
-            predict_proba=lambda X: np.eye(3)[[1] * len(X)],
+            predict=lambda X: Predictions(np.ones(len(X), int), np.eye(3)[[1] * len(X)]),
         )
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()

@@ -21,6 +21,7 @@ import photonas
 from photonas.cli import main
 from photonas.devices.batches import write_on_processor
 from photonas.devices.processor import NoEventsError, ProcessorPredictor
+from photonas.runs.run import snapshot
 
 X, Y = load_wine(return_X_y=True)
 GENOME = DIGITS_GENOME | {
@@ -76,7 +77,7 @@ def invoke(*arguments, **options):
 
 def ideal_outputs(run, rows):
     outputs = []
-    model = run.predictor.module()
+    model = snapshot(run).predictor.module()
     model.network.circuit.register_forward_hook(lambda _, __, out: outputs.append(out))
     with torch.no_grad():
         model(torch.tensor(rows))
@@ -101,8 +102,9 @@ def test_a_processor_keeps_its_noise_from_sample_to_sample(trained):
 
 def test_accuracy_agrees_with_ours_where_shots_cost_some(trained):
     pcvl.random_seed(0)
-    few = replace(trained.blueprint, noise=replace(trained.blueprint.noise, shots=4))
-    ours = replace(trained.predictor, blueprint=few).predict_proba(np.tile(X, (20, 1)), noisy=True)
+    predictor = snapshot(trained).noisy_predictor
+    few = predictor.candidate.under(replace(predictor.candidate.noise, shots=4))
+    ours = replace(predictor, candidate=few).predict_proba(np.tile(X, (20, 1)))
     chances = (ours.argmax(1).reshape(20, -1) == Y).mean(0)
     theirs = ProcessorPredictor(trained, shots=4).predict(X) == Y
     error = np.sqrt(np.sum(chances * (1 - chances))) / len(Y)

@@ -13,11 +13,12 @@ from helpers import DIGITS_GENOME, QUIET, TINY, refused
 from report_runs import CLASSES, FILE, HERE, analysed, copy
 
 import photonas
+from photonas import analyze
 from photonas.cli import main
-from photonas.evaluation import analyze
 from photonas.optics.circuit import Circuit
-from photonas.report import chart, diagrams, run_charts, write_report
-from photonas.searching.coordinator import front
+from photonas.report import chart, diagrams, task_charts, write_report
+from photonas.runs.run import snapshot
+from photonas.runs.trials import front
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +71,7 @@ def test_each_figure_is_saved_with_its_numbers(reported):
     for path in figures:
         assert ElementTree.parse(path).getroot().tag.endswith("svg")
         assert len(table(reported, path.stem)) > 1
-    assert [float(row[1]) for row in table(reported, "accuracy")[1:]] == run.outcome.curve
+    assert [float(row[1]) for row in table(reported, "accuracy")[1:]] == snapshot(run).outcome.curve
     assert [list(map(int, row[1:])) for row in table(reported, "confusion")[1:]] == run.result[
         "confusion"
     ]
@@ -93,7 +94,7 @@ def test_names_stay_text(reported):
 def test_odd_and_many_classes(classes):
     counts = [[int(row == column) for column in classes] for row in classes]
     with chart.styled():
-        drawn = run_charts.confusion(counts, classes)
+        drawn = task_charts.confusion(counts, classes)
     assert ElementTree.fromstring(drawn.svg) is not None and len(drawn.svg) < 100_000
     assert drawn.rows[0][1:] == classes
 
@@ -130,8 +131,8 @@ def test_the_shown_command_repeats_the_run(tmp_path_factory, tmp_path, monkeypat
     arguments = shown_command(write_report(run), "photonas search")
     assert CliRunner().invoke(main, [*arguments, "--workers=0", "--no-report"]).exit_code == 0
     again = photonas.load("run-again")
-    assert again.plan == run.plan
-    assert again.outcome.train_loss == run.outcome.train_loss
+    assert snapshot(again).plan == snapshot(run).plan
+    assert snapshot(again).outcome.train_loss == snapshot(run).outcome.train_loss
 
 
 def test_analyses_of_an_earlier_winner_are_not_shown(reported, tmp_path):
@@ -177,7 +178,7 @@ def test_a_run_for_a_device(tmp_path_factory, tmp_path, monkeypatch):
     space = {"modes": [6], "photons": [2, 3], "shots": [100, 300]}
     run = photonas.search(FILE, out="run", qpu="ascella", pareto=True, space=space, **TINY, **QUIET)
     models = analyze(run, "baseline", seeds=3, **HERE)["baseline"]["models"]
-    assert models["hybrid"]["accuracies"][0] == pytest.approx(run.result["test_accuracy"])
+    assert models["hybrid"]["scores"][0] == pytest.approx(run.result["test_accuracy"])
     page = write_report(run)
     assert f"The ideal circuit scores {run.result['ideal_test_accuracy']:.2%}" in words(page)
     on_front = {int(row[0]) for row in table(run.path, "pareto") if row[3] == "True"}
@@ -197,7 +198,6 @@ def test_a_run_for_a_device(tmp_path_factory, tmp_path, monkeypatch):
         ("result.json", lambda data: data[:50]),
         ("result.json", lambda data: data.replace(b'"confusion"', b'"other"')),
         ("model.safetensors", lambda data: data[:50]),
-        ("preprocessor.safetensors", lambda data: b""),
         ("study.log", lambda data: b"not json\n" + data),
         ("analysis/baseline.json", lambda data: data.replace(b'"interval"', b'"other"')),
     ],

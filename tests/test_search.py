@@ -16,6 +16,7 @@ from sklearn.model_selection import train_test_split
 
 import photonas
 from photonas import Dataset, InputError, PhotonasError, Score
+from photonas.runs.run import snapshot
 
 DIGITS = load_digits()
 X, X_TEST, Y, Y_TEST = train_test_split(
@@ -87,14 +88,14 @@ def test_trials_have_their_place_and_their_curve(digits_run):
 def test_the_paper_preset_has_the_papers_budgets_and_trains_a_repeat_once(tmp_path):
     proxy = Scoring(lambda genome: genome["lr"])
     run = photonas.search("digits", out=tmp_path, preset="paper", **QUIET, **proxy.options)
-    assert (len(run.study.trials), run.plan.proxy_epochs, *map(len, proxy.rows)) == (
+    assert (len(run.study.trials), snapshot(run).plan.proxy_epochs, *map(len, proxy.rows)) == (
         600,
         5,
         1000,
         437,
     )
     assert (run.result["modes"], run.result["photons"]) == (9, 5)
-    candidates = [run.recipe.blueprint(genome, run.preprocessor.shape) for genome in proxy.asked]
+    candidates = [snapshot(run).setup.candidate(genome).key for genome in proxy.asked]
     repeats = [trial for trial in run.study.trials if "repeat_of" in trial.user_attrs]
     assert len(set(candidates)) == len(candidates) == 600 - len(repeats) <= 600 - 2 * 29
 
@@ -210,7 +211,9 @@ def test_merlin_trains_the_same_model(tmp_path):
     assert type(merlin.model.network.circuit.merlin).__module__.startswith("merlin")
     assert merlin.result["fitness"] is None
     assert merlin.result["survival"] == pytest.approx(native.result["survival"], rel=0.01)
-    assert merlin.outcome.train_loss == pytest.approx(native.outcome.train_loss, rel=1e-3)
+    assert snapshot(merlin).outcome.train_loss == pytest.approx(
+        snapshot(native).outcome.train_loss, rel=1e-3
+    )
 
 
 def test_the_objective_gives_the_searchs_fitness(tmp_path):

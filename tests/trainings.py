@@ -8,20 +8,29 @@ import torch
 from helpers import DIGITS_GENOME
 from torch import nn
 
-from photonas import PAPER_SPACE, Noise, PhaseEncoder
-from photonas.data.samples import Samples
-from photonas.families import loop
-from photonas.families.genes import Genes
+from photonas import PAPER_SPACE, Hybrid, Noise, PhaseEncoder, Problem
+from photonas.data.samples import Samples, Shape
+from photonas.families import fitting
 from photonas.families.job import Job, Outcome
-from photonas.networks.blueprint import Blueprint, Shape
+from photonas.qpu import IdealQpu
+from photonas.tasks.classification import Classification
+from photonas.tasks.lookup import all_metrics
+from photonas.tasks.regression import Regression
 
-DIGITS, TABLE = Shape((8, 8, 1), 8, 10), Shape((21,), 8, 3)
+DIGITS, TABLE = Shape((8, 8, 1), 8), Shape((21,), 8)
+METRICS = all_metrics({})
+NUMBER = Regression(10.0, 2.0)
 
 
-def blueprint(shape=DIGITS, variant="hybrid", noise=Noise(), encoder=None, **changes):  # noqa: B008
-    genes = Genes.parse(DIGITS_GENOME | changes).canonical(shape.sample)
-    encoder = encoder or partial(PhaseEncoder, squash=genes.phase_activation)
-    return Blueprint(genes, shape, encoder, variant, noise)
+def problem(shape=DIGITS, task=None, encoder=None):
+    task = task or Classification(range(10 if shape == DIGITS else 3))
+    squashes = PAPER_SPACE["phase_activation"].options
+    encoders = {name: encoder or partial(PhaseEncoder, squash=name) for name in squashes}
+    return Problem(task, shape, 100, 8, encoders, "paper", IdealQpu("ideal", None))
+
+
+def candidate(shape=DIGITS, family=Hybrid, noise=Noise(), encoder=None, task=None, **changes):  # noqa: B008
+    return family(DIGITS_GENOME | changes, problem(shape, task, encoder)).under(noise)
 
 
 def random_genome(seed):
@@ -31,21 +40,22 @@ def random_genome(seed):
     }
 
 
-def samples(shape, count, seed=0):
-    """Classes that the principal components give away, so that there is something to learn."""
-    rng = np.random.default_rng(seed)
+def samples(model, count, seed=0):
+    """Targets that the principal components give away, so that there is something to learn."""
+    rng, shape = np.random.default_rng(seed), model.shape
     X = rng.standard_normal((count, *shape.sample), np.float32)
     components = rng.standard_normal((count, shape.components), np.float32)
-    return Samples("train", shape, X, components, components[:, : shape.classes].argmax(1))
+    targets = model.task.predictions(components[:, : model.task.outputs]).values
+    return Samples("train", shape, X, components, targets)
 
 
-def job(model, epochs=2, rows=100, **options):
-    data = samples(model.shape, rows + 40).rows
-    return Job(model, data[:rows], data[rows:], epochs, seed=0, keep=True, **options)
+def job(model, epochs=2, rows=100, metric=None, **options):
+    data, metric = samples(model, rows + 40).rows, METRICS[metric or model.task.paper_metric]
+    return Job(model, data[:rows], data[rows:], epochs, 0, metric, keep=True, **options)
 
 
-def train(*jobs, device="cpu"):
-    return loop.train(jobs, [Outcome() for _ in jobs], device=device)
+def train(*jobs, engine="cpu"):
+    return fitting.fit(jobs, [Outcome() for _ in jobs], engine=engine)
 
 
 def assert_identical(first, second):

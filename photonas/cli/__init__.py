@@ -1,5 +1,6 @@
 """The command line. Commands import their work when they run, so that `--help` answers at once."""
 
+import io
 import signal
 import sys
 from importlib import import_module
@@ -62,6 +63,8 @@ def _leave(message: str, status: int) -> NoReturn:
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="photonas")
 def main() -> None:
-    """Search for the best hybrid photonic quantum-classical classifier for a dataset."""
+    """Search for the best hybrid photonic quantum-classical model for a dataset."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a file or pipe may lack a character
+        sys.stdout.reconfigure(errors="backslashreplace")
     # A queue ends a job with SIGTERM.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -3,16 +3,14 @@ from typing import Any
 
 import click
 
+import photonas
 from photonas.cli.options import WORKERS, with_options
-from photonas.evaluation import SEEDS, analyze
 
 
 @click.command("analyze")
 @click.argument("run")
 @click.argument("names", nargs=-1, metavar="[proxy|contribution|baseline|ladder]...")
-@click.option(
-    "--seeds", type=int, help=f"How often `baseline` trains each model. Default: {SEEDS}."
-)
+@click.option("--seeds", type=int, help="How often `baseline` trains each model. Default: 3.")
 @with_options(WORKERS)
 @click.option("--data", metavar="DATA", help="The run's data, if it has moved.")
 @click.option("--data-dir", metavar="DIR", help="Where a named dataset's files now lie.")
@@ -27,13 +25,14 @@ def command(run: str, names: tuple[str, ...], report: bool, as_json: bool, **opt
     baseline      did the circuit help? The hybrid against five controls
     ladder        four hand-designed models, beside the searched one
 
-    Without a name, all four. Repeat the command to resume.
+    Without a name, all that suit the run. Repeat the command to resume.
     """
-    results = analyze(run, names, **{n: v for n, v in options.items() if v is not None})
+    results = photonas.analyze(run, names, **{n: v for n, v in options.items() if v is not None})
     if as_json:
         click.echo(json.dumps(results, indent=2))
     else:
-        click.echo("\n\n".join("\n".join(_lines(name, result)) for name, result in results.items()))
+        text = "\n\n".join("\n".join(_lines(name, result)) for name, result in results.items())
+        click.echo(text.replace("−", "-"))  # not every console has the minus sign
     if report:
         from photonas.report import write_report
 
@@ -43,10 +42,12 @@ def command(run: str, names: tuple[str, ...], report: bool, as_json: bool, **opt
 def _lines(name: str, result: dict[str, Any]) -> list[str]:
     lines = [f"{name}: {result['summary']}"]
     for model in result.get("models", {}).values():
-        line = f"  {model['label']:25}{model['accuracy']:.4f}"
+        line = f"  {model['label']:25}{model['score']:.4f}"
         if "difference" in model:
             low, high = model["interval"]
             line += f"   hybrid {model['difference']:+.4f} ({low:+.4f} to {high:+.4f})"
             line += f": {model['verdict']}"
         lines.append(line)
+    if result.get("constant_score") is not None:
+        lines.append(f"  {'Constant answer':25}{result['constant_score']:.4f}")
     return lines + [f"  {note}" for note in result.get("notes", ())]

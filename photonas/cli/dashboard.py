@@ -1,7 +1,5 @@
 import click
 
-import photonas
-
 
 @click.command("dashboard")
 @click.argument("run")
@@ -9,7 +7,8 @@ import photonas
 def command(run: str, port: int) -> None:
     """Open the run in optuna-dashboard, on loopback only."""
     from photonas.dashboard import open_server
+    from photonas.runs.run import load
 
-    with open_server(photonas.load(run), port) as server:
+    with open_server(load(run), port) as server:
         click.echo(f"http://127.0.0.1:{server.server_port}/")
         server.serve_forever()

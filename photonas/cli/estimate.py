@@ -3,7 +3,6 @@ from typing import Any
 
 import click
 
-import photonas
 from photonas.errors import InputError
 
 ROWS = {
@@ -46,13 +45,14 @@ def command(
 ) -> None:
     """Say whether a circuit fits a device, and what a sample takes and costs there."""
     from photonas.devices.estimate import estimate_inputs, estimate_run
+    from photonas.runs.run import snapshot
 
     if inputs and not run:
         figures = estimate_inputs(inputs, qpu, photons=photons, shots=shots)
     elif run and not inputs:
         if photons:
             raise InputError("--photons goes with --inputs. A trained circuit has its own.")
-        figures = estimate_run(photonas.load(run), qpu, shots=shots)
+        figures = estimate_run(snapshot(run), qpu, shots=shots)
     else:
         raise InputError("Give either a run's folder or --inputs.")
     click.echo(json.dumps(figures, indent=2) if as_json else _as_text(figures))

@@ -1,17 +1,30 @@
-"""What the commands that train share: their options, and the summary that they print."""
+"""The options that the commands that train share."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-if TYPE_CHECKING:
-    from photonas.runs.run import Run
+
+def _columns(flag: str, meaning: str) -> Any:
+    """Where it is absent it is None, which leaves it to the config file."""
+    return click.option(
+        flag,
+        metavar="COLUMN",
+        multiple=True,
+        callback=lambda _, __, names: list(names) or None,
+        help=f"{meaning} It may be repeated.",
+    )
+
 
 WORKERS = [
-    click.option("--device", metavar="cpu|cuda", help="What candidates train on. Default: cpu."),
+    click.option(
+        "--device",
+        metavar="cpu|cuda",
+        help="What candidates train on. Default: cpu. cuda is experimental.",
+    ),
     click.option(
         "--workers",
         type=click.IntRange(0, 1024),
@@ -22,13 +35,43 @@ WORKERS = [
 TRAINING = [
     click.argument("data", required=False),
     click.option("--out", metavar="DIR", help="The run's folder. Default: under runs/."),
-    click.option("--target", metavar="COLUMN", help="A table's label column. Default: the last."),
+    click.option(
+        "--target", metavar="COLUMN", help="A table's column to predict. Default: the last."
+    ),
+    click.option(
+        "--task", metavar="classification|regression", help="Default: inferred from the target."
+    ),
+    click.option(
+        "--groups",
+        metavar="COLUMN",
+        help="Rows of one group stay on one side of every split. Default: inferred; or none.",
+    ),
+    click.option(
+        "--time", metavar="COLUMN", help="The latest rows are the test. Default: inferred; or none."
+    ),
+    _columns("--drop", "Leave this column out."),
+    _columns("--keep", "Use this column, whatever it looks like."),
+    _columns("--categorical", "Read this column as categories."),
+    click.option("--image-size", type=int, help="The side that image files are resized to."),
     click.option("--test", metavar="DATA", help="Your own test set. Default: a fifth of the rows."),
     click.option("--data-dir", metavar="DIR", help="Where a named dataset's files already lie."),
     click.option("--preset", metavar="default|paper", help="`paper` is Q-PhotoNAS as published."),
-    click.option("--metric", metavar="accuracy|balanced_accuracy", help="What fitness measures."),
+    click.option(
+        "--family",
+        metavar="NAME",
+        help="The kind of model: hybrid, which is the default, classical, or a plugin's.",
+    ),
+    click.option(
+        "--metric",
+        metavar="NAME",
+        help="What candidates are judged by: auto, which is the default; accuracy, "
+        "balanced_accuracy, f1, roc_auc or log_loss; r2, rmse or mae.",
+    ),
     click.option("--final-epochs", type=int, help="Epochs of the full training."),
     click.option("--seed", type=int, help="Fixes the split and every random draw. Default: 0."),
+    click.option(
+        "--split-seed", type=int, help="Fixes the choice of test rows alone. Default: --seed."
+    ),
     click.option(
         "--qpu", metavar="NAME", help="Keep to what this device can run, under its noise."
     ),
@@ -57,32 +100,3 @@ def with_options(options: list[Callable[..., Any]]) -> Callable[..., Any]:
         return function
 
     return decorate
-
-
-def summarise(run: Run) -> None:
-    result = run.finished()
-    lines = {}
-    if result["test_size"]:
-        low, high = result["test_interval"]
-        lines["Test accuracy"] = (
-            f"{result['test_accuracy']:.4f} (95% interval {low:.4f} to {high:.4f}, "
-            f"{result['test_size']:,} rows)"
-        )
-        if run.settings.metric == "balanced_accuracy":
-            lines["Balanced"] = f"{result['test_balanced_accuracy']:.4f}"
-        if run.settings.qpu:
-            lines["Noise"] = (
-                f"{run.settings.qpu}, {result['shots']:,} shots; "
-                f"without it {result['ideal_test_accuracy']:.4f}"
-            )
-    if result["fitness"] is not None:
-        lines["Fitness"] = f"{result['fitness']:.4f} (trial {result['trial']})"
-    lines["Model"] = (
-        f"{result['modes']} modes, {result['photons']} photons, {result['parameters']:,} parameters"
-    )
-    lines["Genome"] = " ".join(f"{name}={value}" for name, value in result["genome"].items())
-    lines["Run"] = str(run.path)
-    if run.folder.report.exists():
-        lines["Report"] = str(run.path / run.folder.report.name)
-    for name, line in lines.items():
-        click.echo(f"{name + ':':15}{line}")

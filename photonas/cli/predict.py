@@ -42,12 +42,13 @@ def command(
     processor: str | None,
     **options: Any,
 ) -> None:
-    """Write a CSV of predictions: the label, then one probability for each class.
+    """Write a CSV of predictions: the label and each class's probability, or the number.
 
     DATA is a table, a folder of images, an NPZ file or a dataset's name. Columns are matched by
     name, and the label column may be absent.
     """
     from photonas.prediction import write_predictions
+    from photonas.runs.run import snapshot
 
     if processor:
         from photonas.devices.batches import write_on_processor
@@ -58,7 +59,7 @@ def command(
     elif given := [name for name, value in options.items() if value is not None]:
         raise InputError(f"--{given[0]} goes with --processor. Without one, the model is ideal.")
     else:
-        rows = write_predictions(photonas.load(run), data, out, data_dir=data_dir)
+        rows = write_predictions(snapshot(run), data, out, data_dir=data_dir)
     if out:
         click.echo(f"Wrote {rows:,} predictions to {out}.", err=True)
 

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 import photonas
-from photonas.cli.options import TRAINING, summarise, with_options
+from photonas.cli.options import TRAINING, with_options
 
 
 @click.command("search")
@@ -18,7 +18,7 @@ from photonas.cli.options import TRAINING, summarise, with_options
 @click.option("--proxy-epochs", type=int, help="Epochs that it trains for.")
 @click.option("--finalists", type=int, help="Candidates that are ranked again, on a longer budget.")
 @click.option(
-    "--pareto/--no-pareto", default=None, help="Search accuracy against time on the device."
+    "--pareto/--no-pareto", default=None, help="Search the score against time on the device."
 )
 @click.option("--storage", metavar="URL", help="An Optuna database that also receives the study.")
 def command(**options: Any) -> None:
@@ -26,4 +26,7 @@ def command(**options: Any) -> None:
 
     DATA is a dataset's name, a table or a folder of images. Repeat the command to resume.
     """
-    summarise(photonas.search(**options))
+    run = photonas.search(**options)
+    from photonas.report.summary import summary
+
+    click.echo(summary(run))

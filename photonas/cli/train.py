@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 import photonas
-from photonas.cli.options import TRAINING, summarise, with_options
+from photonas.cli.options import TRAINING, with_options
 
 
 @click.command("train")
@@ -13,4 +13,7 @@ from photonas.cli.options import TRAINING, summarise, with_options
 @with_options(TRAINING)
 def command(**options: Any) -> None:
     """Train one architecture, with no search."""
-    summarise(photonas.train(**options))
+    run = photonas.train(**options)
+    from photonas.report.summary import summary
+
+    click.echo(summary(run))

@@ -1,1 +1,1 @@
-"""Running a trained circuit on a Perceval processor."""
+"""A trained circuit on a device: its time and price, and running it on a Perceval processor."""

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
+from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-from numpy.typing import NDArray
-from tqdm import tqdm
+from typing import Any
 
 from photonas.devices.processor import NoEventsError, ProcessorPredictor
 from photonas.errors import InputError
 from photonas.prediction import pieces, write_predictions
-
-if TYPE_CHECKING:
-    from photonas.runs.run import Run
+from photonas.progress import Progress
+from photonas.runs.run import Run, snapshot
+from photonas.tasks.metric import Predictions
 
 
 def write_on_processor(
@@ -28,7 +26,7 @@ def write_on_processor(
 ) -> int:
     """`options` are `ProcessorPredictor`'s. `consent` is asked if `spend` is not among them."""
     predictor = ProcessorPredictor(run, **options)
-    quote = predictor.quote_batches(samples for samples, _ in pieces(run, data, data_dir))
+    quote = predictor.quote_batches(samples for samples, _ in pieces(snapshot(run), data, data_dir))
     print(quote, file=sys.stderr)
     if quote.circuits:
         if predictor.spend is None and consent():
@@ -38,19 +36,20 @@ def write_on_processor(
 
     done = 0
 
-    def predict_proba(samples: Any) -> NDArray:
+    def predict(samples: Any) -> Predictions:
         nonlocal done
         try:
-            probabilities = predictor.predict_proba(samples)
+            predictions = predictor.predictions(samples)
         except NoEventsError as error:
             in_file = [done + sample for sample in error.samples]
-            raise NoEventsError(in_file, error.probabilities) from None
-        done += len(probabilities)
-        return probabilities
+            raise NoEventsError(in_file, error.values, error.probabilities) from None
+        done += len(predictions.values)
+        return predictions
 
-    with tqdm(total=quote.samples, unit="sample", disable=None, leave=False) as bar:
-        predictor.on_sample = bar.update
-        rows = write_predictions(run, data, out, predict_proba=predict_proba, data_dir=data_dir)
+    with Progress(sys.stderr.isatty()).stage("Measuring") as update:
+        measured = count(1)
+        predictor.on_sample = lambda: update(next(measured) / quote.samples)
+        rows = write_predictions(snapshot(run), data, out, predict=predict, data_dir=data_dir)
     if predictor.short:
         print(
             f"{predictor.short:,} samples got under 90% of their {predictor.shots:,} events, "

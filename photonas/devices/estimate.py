@@ -5,23 +5,23 @@ from __future__ import annotations
 import math
 import time
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from photonas.contracts import DEFAULT_QPU, DEFAULT_SHOTS, CircuitDescription, TimingBackend
 from photonas.errors import InputError
+from photonas.families.hybrid import Hybrid
+from photonas.optics.circuit import Circuit
 from photonas.registry import Registry
-
-if TYPE_CHECKING:
-    from photonas.runs.run import Run
+from photonas.runs.snapshot import Snapshot
 
 DRAWS = 100_000
 TIMED_SAMPLES = 100
 
 
 def estimate_run(
-    run: Run, qpu: str | None = None, *, classical: bool = True, shots: int | None = None
+    run: Snapshot, qpu: str | None = None, *, classical: bool = True, shots: int | None = None
 ) -> dict[str, Any]:
     """For a run's trained circuit, on `qpu` or else the run's own device or else Ascella.
 
@@ -31,7 +31,7 @@ def estimate_run(
     circuit = replace(circuit, shots=shots or circuit.shots)
     note = "The survival is the trained circuit's own, on validation rows (a harmonic mean)."
     figures = _estimate(circuit, *device_of(run, qpu), note)
-    if classical:
+    if classical and isinstance(run.candidate, Hybrid):
         mean, interval = _time_classical_part(run)
         figures |= {
             "classical_ms": mean,
@@ -60,22 +60,34 @@ def estimate_inputs(
     return _estimate(circuit, name, Registry().get("qpu", name), note)
 
 
-def trained_circuit(run: Run) -> CircuitDescription:
+def trained_circuit(run: Snapshot) -> CircuitDescription:
     result = run.finished()
-    if run.plan.own_circuit:
+    if run.manifest.circuit:
         raise InputError(
             f"The circuit of {run.path} is your own. photonas does not know its layout, so it "
             "cannot estimate its time, export it or send it to a processor."
         )
-    figures = {name: result[name] for name in ("inputs", "modes", "photons", "survival")}
-    return CircuitDescription(**figures, shots=result["shots"] or DEFAULT_SHOTS)
+    if not (result.inputs and result.modes and result.photons and result.survival):
+        raise InputError(f"A model of the family {result.family!r} has no circuit.")
+    sizes = result.inputs, result.modes, result.photons
+    return CircuitDescription(*sizes, result.shots or DEFAULT_SHOTS, result.survival)
 
 
-def device_of(run: Run, qpu: str | None = None) -> tuple[str, TimingBackend]:
+def trained_hybrid(run: Snapshot) -> tuple[Hybrid, Circuit]:
+    """For those who take the model apart, around its circuit."""
+    trained_circuit(run)
+    if not (isinstance(run.candidate, Hybrid) and run.candidate.circuit):
+        raise InputError(
+            f"photonas does not know the circuit of the family {run.settings.family!r}."
+        )
+    return run.candidate, run.candidate.circuit
+
+
+def device_of(run: Snapshot, qpu: str | None = None) -> tuple[str, TimingBackend]:
     """The run keeps its own copy of a profile that was a file."""
-    if run.settings.qpu and not qpu:
-        return run.settings.qpu, run.recipe.device.backend
-    return qpu or DEFAULT_QPU, run.recipe.registry.get("qpu", qpu or DEFAULT_QPU)
+    if qpu:
+        return qpu, run.registry.get("qpu", qpu)
+    return run.settings.qpu or DEFAULT_QPU, run.setup.qpu.backend
 
 
 def _estimate(
@@ -97,21 +109,22 @@ def _estimate(
     }
 
 
-def _time_classical_part(run: Run) -> tuple[float, float]:
-    """From a raw sample to its phases, and from the circuit's output to probabilities."""
+def _time_classical_part(run: Snapshot) -> tuple[float, float]:
+    """From a prepared sample to its phases, and from the circuit's output to the model's."""
     import torch
 
-    from photonas.families.loop import repeatable
+    from photonas.engines.choice import repeatable
 
-    model, times = run.predictor.module(), []
+    hybrid, circuit = trained_hybrid(run)
+    network: Any = run.predictor.module().network
+    times = []
     with repeatable(), torch.no_grad():
-        raw = model.shift.expand(1, *model.sample)
-        output = torch.zeros(1, run.blueprint.genes.circuit.outputs)
-        del model.network.circuit
-        model.network.circuit = lambda phases: output
+        inputs = torch.zeros(1, *hybrid.shape.sample), torch.zeros(1, hybrid.shape.components)
+        output = torch.zeros(1, circuit.outputs)
         for _ in range(10 + TIMED_SAMPLES):
             started = time.thread_time()  # the wall clock would count other programs' turns
-            model(raw).softmax(1)
+            network.phases(*inputs)
+            network.head(output)
             times.append(1000 * (time.thread_time() - started))
     warm = times[-TIMED_SAMPLES:]
     return float(np.mean(warm)), float(1.96 * np.std(warm))

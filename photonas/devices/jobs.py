@@ -36,17 +36,19 @@ def connect(platform: str, url: str | None = None) -> pcvl.RemoteProcessor:
 class Jobs:
     """A file for each job: first its id, then its counts. A later run sends neither again."""
 
-    def __init__(self, processor: pcvl.RemoteProcessor, folder: Path, task: bytes) -> None:
-        """`task` is what, beside the platform and the sample, decides a job's result."""
+    def __init__(self, processor: pcvl.RemoteProcessor, folder: Path, experiment: bytes) -> None:
+        """`experiment` is what, beside the platform and the sample, decides a job's result."""
         self.processor, self.folder = processor, folder
         handler = processor.get_rpc_handler()
         self._token = " ".join(
             v.split()[-1] for k, v in handler.headers.items() if v and "auth" in k.lower()
         )
-        self._task = hashlib.sha256(f"{handler.url} {handler.name} ".encode() + task).digest()
+        self._experiment = hashlib.sha256(
+            f"{handler.url} {handler.name} ".encode() + experiment
+        ).digest()
 
     def record(self, sample: bytes) -> Path:
-        return self.folder / f"{hashlib.sha256(self._task + sample).hexdigest()[:32]}.json"
+        return self.folder / f"{hashlib.sha256(self._experiment + sample).hexdigest()[:32]}.json"
 
     @contextmanager
     def lock(self) -> Iterator[None]:

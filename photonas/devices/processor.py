@@ -9,7 +9,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import perceval as pcvl
@@ -17,14 +17,14 @@ import torch
 from numpy.typing import NDArray
 
 from photonas.devices.circuits import input_state, to_perceval, trained_phases
-from photonas.devices.estimate import device_of, trained_circuit
+from photonas.devices.estimate import device_of, trained_circuit, trained_hybrid
 from photonas.devices.jobs import Counts, Jobs, connect
+from photonas.draws import own_draws
 from photonas.errors import InputError, PhotonasError
 from photonas.optics.circuit import Noise
 from photonas.optics.layer import PhotonicLayer
-
-if TYPE_CHECKING:
-    from photonas.runs.run import Run
+from photonas.runs.run import Run, snapshot
+from photonas.tasks.metric import Predictions
 
 HEADROOM = 2
 """A job may take this many times the shots that it is expected to need."""
@@ -71,16 +71,17 @@ class NoEventsError(PhotonasError):
 
     Attributes:
         samples: Their positions, from 0.
-        probabilities: The results of all samples, with those masked.
+        values: The predictions of all samples, with those masked.
+        probabilities: The same of the class probabilities, where the model gives any.
     """
 
-    def __init__(self, samples: list[int], probabilities: np.ma.MaskedArray) -> None:
+    def __init__(self, samples: list[int], values: NDArray, probabilities: NDArray | None) -> None:
         listed = ", ".join(str(each + 1) for each in samples[:20]) + ", ..." * (len(samples) > 20)
         super().__init__(
             f"No event survived post-selection for {len(samples):,} of the samples (counting "
             f"from 1: {listed}), so they have no prediction. Try again, or leave them out."
         )
-        self.samples, self.probabilities = samples, probabilities
+        self.samples, self.values, self.probabilities = samples, values, probabilities
 
 
 class ProcessorPredictor:
@@ -111,12 +112,13 @@ class ProcessorPredictor:
         on_sample: Callable[[], object] = lambda: None,
     ) -> None:
         self.run, self.spend, self.on_sample = run, spend, on_sample
-        self.short = 0
-        description = trained_circuit(run)
+        self.short, state = 0, snapshot(run)
+        description = trained_circuit(state)
         self.shots = Noise(shots=description.shots if shots is None else shots).shots or 0
-        self.qpu, self._profile = device_of(run, qpu)
+        self.qpu, self._profile = device_of(state, qpu)
         self._rarest = max(RARE * description.survival, 1e-12)
-        self._network, self._circuit = run.predictor.module().network, run.blueprint.genes.circuit
+        self._predictor, self._circuit = state.predictor, trained_hybrid(state)[1]
+        self._network: Any = self._predictor.module().network
         self._weights = trained_phases(self._network.circuit)
         outcomes = combinations(range(self._circuit.modes), self._circuit.photons)
         self._groups = dict(zip(outcomes, self._circuit.groups.tolist(), strict=True))
@@ -134,9 +136,9 @@ class ProcessorPredictor:
         self.processor = connect(processor, url) if isinstance(processor, str) else processor
         self._jobs = None
         if self.processor.is_remote:
-            model = b"".join(array.tobytes() for _, array in sorted(run.outcome.weights.items()))
-            task = f"{self.shots} {self.processor.noise}".encode() + model
-            self._jobs = Jobs(self.processor, run.folder.path / "jobs", task)
+            model = b"".join(array.tobytes() for _, array in sorted(state.outcome.weights.items()))
+            experiment = f"{self.shots} {self.processor.noise}".encode() + model
+            self._jobs = Jobs(self.processor, state.folder.path / "jobs", experiment)
         self._calibrate()
 
     def quote(self, X: Any) -> Quote:
@@ -150,40 +152,48 @@ class ProcessorPredictor:
         return self.spend is not None and quote.eur <= self.spend + 1e-9
 
     def predict(self, X: Any) -> NDArray:
-        return self.run.predictor.labels(self.predict_proba(X))
+        """Each raw sample's likeliest label, or its number."""
+        return self._predictor.candidate.task.in_users_terms(self.predictions(X).values)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Class probabilities for raw samples. Raises `NoEventsError` once all were tried."""
-        frequencies = self.frequencies(X)
+        """Class probabilities for raw samples."""
+        self._predictor.predict_proba([])  # a model that has none is refused before any job
+        return self.predictions(X).required_probabilities()
+
+    def predictions(self, X: Any) -> Predictions:
+        """Raises `NoEventsError` once all samples were tried."""
+        frequencies, task = self.frequencies(X), self._predictor.candidate.task
         with torch.no_grad():
-            logits = self._network.head(torch.from_numpy(frequencies).float())
-        probabilities, empty = logits.double().softmax(1).numpy(), ~frequencies.any(1)
-        if empty.any():
-            masked = np.ma.masked_array(probabilities)
-            masked[empty] = np.ma.masked
-            raise NoEventsError(np.flatnonzero(empty).tolist(), masked)
-        return probabilities
+            found = task.predictions(
+                self._network.head(torch.from_numpy(frequencies).float()).numpy()
+            )
+        empty = np.flatnonzero(~frequencies.any(1)).tolist()
+        if empty:
+            values = _masked(task.in_users_terms(found.values), empty)
+            table = None if found.probabilities is None else _masked(found.probabilities, empty)
+            raise NoEventsError(empty, values, table)
+        return found
 
     def frequencies(self, X: Any) -> NDArray[np.float64]:
         """The circuit's measured outputs. A row sums to 1 or, if no event survived, to 0."""
-        tasks = self._prepare(X)
-        result = np.zeros((len(tasks), self._circuit.outputs))
+        samples = self._prepare(X)
+        result = np.zeros((len(samples), self._circuit.outputs))
         with self._jobs.lock() if self._jobs else nullcontext():
-            if (quote := self._quote([tasks])).circuits and not self.can_pay(quote):
+            if (quote := self._quote([samples])).circuits and not self.can_pay(quote):
                 raise InputError(f"{quote} Nothing was sent. To agree, set `spend` to that price.")
             try:
-                for row, task in zip(result, tasks, strict=True):
-                    for state, count in self._measure(task):
+                for row, sample in zip(result, samples, strict=True):
+                    for state, count in self._measure(sample):
                         clicks = tuple(mode for mode, photons in enumerate(state) if photons)
                         if clicks in self._groups:
                             row[self._groups[clicks]] += count
                     self.on_sample()
                     self.short += int(row.sum() < 0.9 * self.shots)
-                    task.empty = not row.any()
+                    sample.empty = not row.any()
             finally:
-                for task in tasks:
-                    if task.empty and task.record:  # so that it can be tried again
-                        task.record.unlink(missing_ok=True)
+                for sample in samples:
+                    if sample.empty and sample.record:  # so that it can be tried again
+                        sample.record.unlink(missing_ok=True)
         return result / np.maximum(result.sum(1, keepdims=True), 1)
 
     def _calibrate(self) -> None:
@@ -205,7 +215,7 @@ class ProcessorPredictor:
             raise InputError(f"{processor.name} reports that no photon gets through.")
         n = circuit.photons
         self._shots_per_event = (1 - (1 - transmittance) ** n) / transmittance**n
-        with torch.random.fork_rng(devices=[]):
+        with own_draws(0):
             self._layer = PhotonicLayer.from_circuit(circuit, Noise(hom))
         torch.nn.utils.vector_to_parameters(torch.tensor(self._weights), self._layer.parameters())
 
@@ -217,11 +227,11 @@ class ProcessorPredictor:
         )
 
     @torch.no_grad()
-    def _prepare(self, X: Any) -> list[_Task]:
-        samples, tasks = self.run.preprocessor.transform(X), []
-        for start in range(0, len(samples.X), BATCH):
+    def _prepare(self, X: Any) -> list[_Sample]:
+        prepared, samples = self._predictor.preprocessor.transform(X), []
+        for start in range(0, len(prepared.X), BATCH):
             rows, components = (
-                each[start : start + BATCH] for each in (samples.X, samples.components)
+                each[start : start + BATCH] for each in (prepared.X, prepared.components)
             )
             phases = self._network.phases(
                 torch.from_numpy(rows), torch.from_numpy(components)
@@ -231,18 +241,20 @@ class ProcessorPredictor:
                 # The few events more keep a small number of shots from giving none by chance.
                 expected = (self.shots + 10) * self._shots_per_event / max(survival, self._rarest)
                 record = self._jobs.record(row.tobytes()) if self._jobs else None
-                tasks.append(_Task(angles, math.ceil(HEADROOM * expected), record))
-        return tasks
+                samples.append(_Sample(angles, math.ceil(HEADROOM * expected), record))
+        return samples
 
-    def _quote(self, batches: Iterable[list[_Task]]) -> Quote:
-        samples = 0
+    def _quote(self, batches: Iterable[list[_Sample]]) -> Quote:
+        count = 0
         unsent: dict[Path, int] = {}
-        for tasks in batches:
-            samples += len(tasks)
-            unsent |= {t.record: t.most_shots for t in tasks if t.record and not t.record.exists()}
+        for samples in batches:
+            count += len(samples)
+            unsent |= {
+                t.record: t.most_shots for t in samples if t.record and not t.record.exists()
+            }
         shots = sum(unsent.values())
         eur = self._price(len(unsent), shots) if unsent else 0.0
-        return Quote(samples, len(unsent), self.shots, shots, eur, self.processor.name, self.qpu)
+        return Quote(count, len(unsent), self.shots, shots, eur, self.processor.name, self.qpu)
 
     def _price(self, circuits: int, shots: int) -> float:
         prices = [getattr(self._profile, name, None) for name in ("circuit_eur", "shot_eur")]
@@ -253,17 +265,17 @@ class ProcessorPredictor:
             )
         return circuits * prices[0] + shots * prices[1]
 
-    def _measure(self, task: _Task) -> Counts:
-        if not (self._jobs and task.record):
-            self._load(task.phases)
-            states = self.processor.samples(self.shots, min(task.most_shots, 2**62))["results"]
+    def _measure(self, sample: _Sample) -> Counts:
+        if not (self._jobs and sample.record):
+            self._load(sample.phases)
+            states = self.processor.samples(self.shots, min(sample.most_shots, 2**62))["results"]
             return [(list(state), count) for state, count in Counter(states).items()]
-        if not task.record.exists():
+        if not sample.record.exists():
             assert self.spend is not None
-            self._load(task.phases)
-            self.spend -= self._price(1, task.most_shots)
-            self._jobs.send(task.record, self.shots, task.most_shots)
-        return self._jobs.collect(task.record)
+            self._load(sample.phases)
+            self.spend -= self._price(1, sample.most_shots)
+            self._jobs.send(sample.record, self.shots, sample.most_shots)
+        return self._jobs.collect(sample.record)
 
     def _load(self, phases: list[float]) -> None:
         """With threshold detectors, the filter lets through only what post-selection keeps, so
@@ -278,11 +290,17 @@ class ProcessorPredictor:
 
 
 @dataclass
-class _Task:
+class _Sample:
     phases: list[float]
     most_shots: int
     record: Path | None
     empty: bool = False
+
+
+def _masked(array: NDArray, rows: list[int]) -> NDArray:
+    masked = np.ma.masked_array(array)
+    masked[rows] = np.ma.masked
+    return masked
 
 
 def noise_model(profile: object) -> pcvl.NoiseModel:

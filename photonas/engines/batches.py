@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,8 +12,15 @@ from torch import Tensor
 from photonas.data.samples import Selection
 from photonas.engines import watchdog
 
-Batch = tuple[Tensor, Tensor, NDArray]
-"""Samples, their principal components, and labels."""
+
+class Batch(NamedTuple):
+    """`targets` are as the task's loss takes them, and `weights` say how much each row counts."""
+
+    samples: Tensor
+    components: Tensor
+    targets: NDArray
+    weights: NDArray
+
 
 GATHERED_NUMBERS = 2**17
 """Rows are gathered many batches at a time, but few enough to stay in the cache."""
@@ -28,14 +36,22 @@ def count(rows: int, size: int) -> int:
     return rows // size + (rows % size > 1)
 
 
-def epoch(rows: Selection, size: int, augment: float, seed: int, number: int) -> Iterator[Batch]:
-    rng = np.random.default_rng((seed, number))
+def epoch(
+    rows: Selection,
+    targets: NDArray,
+    weights: NDArray,
+    size: int,
+    augment: float,
+    seed: tuple[int, int],
+) -> Iterator[Batch]:
+    """`seed` is the training's, and the number of the epoch."""
+    rng = np.random.default_rng(seed)
     order = rng.permutation(len(rows))[: count(len(rows), size) * size]
     span = size * max(GATHERED_NUMBERS // (size * math.prod(rows.samples.shape.sample)), 1)
     for start in range(0, len(order), span):
-        part = rows[order[start : start + span]]
+        chosen = order[start : start + span]
+        part, its_targets, its_weights = rows[chosen], targets[chosen], weights[chosen]
         samples, components = torch.from_numpy(part.X), torch.from_numpy(part.components)
-        labels = part.y
         if augment and rows.samples.shape.images:
             samples = warp(samples, augment, rng)
         elif augment:
@@ -44,7 +60,8 @@ def epoch(rows: Selection, size: int, augment: float, seed: int, number: int) ->
         pairs = zip(samples.split(size), components.split(size), strict=True)
         for position, pair in enumerate(pairs):
             watchdog.beat()
-            yield *pair, labels[position * size : (position + 1) * size]
+            batch = slice(position * size, (position + 1) * size)
+            yield Batch(*pair, its_targets[batch], its_weights[batch])
 
 
 def warp(images: Tensor, strength: float, rng: np.random.Generator) -> Tensor:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from photonas.families.genes import Genes
+from photonas.engines.genes import TrainingGenes
 
 
-def rates(genes: Genes, losses: Sequence[float], epochs: int, steps: int) -> NDArray:
+def rates(genes: TrainingGenes, losses: Sequence[float], epochs: int, steps: int) -> NDArray:
     """(steps, 2): the learning rate and Adam's β₁ through the epoch that follows these losses."""
     epoch = len(losses)
     table = np.tile([genes.lr, 0.9], (steps, 1))

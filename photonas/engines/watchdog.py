@@ -18,6 +18,10 @@ def allow() -> None:
         _nowhere = os.open(os.devnull, os.O_WRONLY)
 
 
+def in_worker() -> bool:
+    return _nowhere is not None
+
+
 @contextmanager
 def watching(patience: float | None) -> Iterator[None]:
     """Exit if `beat` is not called for so many seconds."""

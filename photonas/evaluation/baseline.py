@@ -1,15 +1,14 @@
 """Did the circuit help? The hybrid against its controls, seed by seed and row by row."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
-import numpy as np
-from numpy.typing import NDArray
-
-from photonas.errors import PhotonasError
+from photonas.errors import InputError, PhotonasError
 from photonas.evaluation import controls, svm
-from photonas.evaluation.bench import Bench, Fit
-from photonas.evaluation.statistics import paired_difference
+from photonas.evaluation.analysis import Analysis, Fit
+from photonas.families.family import Candidate
+from photonas.families.hybrid import Frozen, Hybrid
+from photonas.tasks.metric import Metric
 
 LABELS = {
     "hybrid": "Hybrid",
@@ -26,32 +25,68 @@ RIVALS = {
 """The hybrid must beat both for the circuit to have helped. That needs no multiple-test penalty."""
 
 
-def analyse(bench: Bench) -> dict[str, Any]:
-    run, e = bench.run, bench.experiment
-    hybrid = e.blueprint(run.finished()["genome"])
-    seeds = [(run.settings.seed + step) % 2**32 for step in range(bench.seeds)]
-    blueprints = {
-        "hybrid": hybrid,
-        "classical": e.service.call(controls.matched_classical, hybrid),
-        "frozen": replace(hybrid, variant="frozen"),
+def analyse(analysis: Analysis) -> dict[str, Any]:
+    run, session, result = analysis.run, analysis.session, analysis.run.finished()
+    setup, parts = session.setup, session.parts
+    if not parts.test_blocks.any():
+        raise InputError(f"The test rows of {run.path} are one group, so no interval can be given.")
+    seeds = [(run.settings.seed + step) % 2**32 for step in range(analysis.seeds)]
+    jobs = {
+        name: [analysis.job(candidate, seed) for seed in seeds]
+        for name, candidate in _candidates(analysis).items()
     }
-    if not run.plan.own_circuit:
-        # Natively, since MerLin is far slower with distinguishable photons.
-        noise = replace(hybrid.noise, hom=0.0)
-        blueprints["distinguishable"] = replace(hybrid, noise=noise, simulator="native")
-    jobs = {name: [bench.job(each, seed) for seed in seeds] for name, each in blueprints.items()}
-    winner = controls.searched_classical(bench) if run.manifest["command"] == "search" else None
-    if winner:
-        searched = e.with_variant("classical").blueprint(winner.genome).ideal()
-        jobs["searched"] = [bench.job(searched, seed, winner.epochs) for seed in seeds]
+    winner = None
+    if run.searched:
+        searched, winner = controls.searched_classical(analysis)
+        jobs["searched"] = [analysis.job(searched, seed, winner.epochs) for seed in seeds]
 
     title = f"Baseline: {len(jobs)} models, {len(seeds)} seeds each"
-    trained = iter(bench.train(title, [job for group in jobs.values() for job in group]))
+    trained = iter(analysis.train(title, [job for group in jobs.values() for job in group]))
     fits = {name: [next(trained) for _ in seeds] for name in jobs}
-    bench.progress.say("Baseline: tuning an SVM")
-    arguments = e.train, e.test, run.settings.metric, run.settings.seed
-    fits["svm"] = [bench.once("svm", lambda: e.service.call(svm.fit, *arguments))]
+    session.progress.say("Baseline: tuning an SVM")
+    arguments = parts.train, parts.splitter, parts.test, setup.task, setup.metric, seeds[0]
+    fits["svm"] = [analysis.once("svm", lambda: session.dispatcher.call(svm.fit, *arguments))]
 
+    notes = _drop_failures(fits)
+    models = {name: _model(analysis, name, fits) for name in LABELS if name in fits}
+    if winner:
+        models["searched"] |= {"genome": dict(winner.genome), "fitness": winner.fitness}
+    else:
+        notes.append("This run trained one genome, so there is no classical search to match.")
+    if (used := models["svm"]["rows"]) < len(parts.train):
+        notes.append(f"The SVM was fitted on {used:,} of the {len(parts.train):,} training rows.")
+    if not setup.qpu.ideal:
+        notes.append("The circuits are trained and scored under the device's noise.")
+    verdict, summary = conclude(models, setup.metric)
+    return {
+        "summary": summary,
+        "verdict": verdict,
+        "metric": result.metric,
+        "constant_score": result.constant_score,
+        "seeds": seeds,
+        "test_size": len(parts.test),
+        "notes": notes,
+        "models": models,
+    }
+
+
+def _candidates(analysis: Analysis) -> dict[str, Candidate]:
+    setup, result = analysis.session.setup, analysis.run.finished()
+    hybrid = cast(Hybrid, setup.candidate(result.genome))
+    candidates: dict[str, Candidate] = {
+        "hybrid": hybrid,
+        "classical": controls.matched_classical(hybrid, result.parameters, setup.problem),
+        "frozen": Frozen(hybrid.genome, setup.problem).under(hybrid.noise),
+    }
+    if hybrid.circuit:
+        # Natively, since MerLin is far slower with distinguishable photons.
+        native = Hybrid(hybrid.genome, replace(setup.problem, simulator="native"))
+        candidates["distinguishable"] = native.under(replace(hybrid.noise, hom=0.0))
+    return candidates
+
+
+def _drop_failures(fits: dict[str, list[Fit]]) -> list[str]:
+    """Return a note for each model that is dropped."""
     notes = []
     for name in list(fits):
         if error := next((fit.error for fit in fits[name] if fit.error), None):
@@ -61,47 +96,21 @@ def analyse(bench: Bench) -> dict[str, Any]:
                 )
             notes.append(f"{LABELS[name]} failed to train, and is left out. {error}")
             del fits[name]
-    models = {n: _model(n, fits[n], fits["hybrid"], bench.row_weights) for n in LABELS if n in fits}
-    if winner:
-        models["searched"] |= {"genome": dict(winner.genome), "fitness": winner.fitness}
-    else:
-        notes.append("This run trained one genome, so there is no classical search to match.")
-    if (used := models["svm"]["rows"]) < len(e.train):
-        notes.append(f"The SVM was fitted on {used:,} of the {len(e.train):,} training rows.")
-    if run.settings.qpu:
-        notes.append("The circuits are trained and scored under the device's noise.")
-    verdict, summary = conclude(models)
-    return {
-        "summary": summary,
-        "verdict": verdict,
-        "metric": run.settings.metric,
-        "seeds": seeds,
-        "test_size": len(e.test),
-        "notes": notes,
-        "models": models,
-    }
+    return notes
 
 
-def _model(name: str, fits: list[Fit], hybrid: list[Fit], weights: NDArray) -> dict[str, Any]:
-    right = np.stack([fit.right for fit in fits])
-    scores = (right * weights).mean(1)
-    model = {
-        "label": LABELS[name],
-        "parameters": fits[0].parameters,
-        "accuracy": float(scores.mean()),
-        "accuracies": scores.tolist(),
-    }
+def _model(analysis: Analysis, name: str, fits: dict[str, list[Fit]]) -> dict[str, Any]:
+    setup, parts, own = analysis.session.setup, analysis.session.parts, fits[name]
+    model = {"label": LABELS[name], "parameters": own[0].parameters} | analysis.scores(own)
     if name != "hybrid":
-        difference = paired_difference([fit.right for fit in hybrid], right, weights)
-        model |= {
-            "difference": difference.mean,
-            "interval": [difference.low, difference.high],
-            "verdict": difference.verdict,
-        }
-    return model | fits[0].notes | {"curves": [fit.curve for fit in fits if fit.curve]}
+        hybrid, control = ([fit.predictions for fit in fits[each]] for each in ("hybrid", name))
+        lead = setup.task.difference(setup.metric, parts.test.y, hybrid, control, parts.test_blocks)
+        model |= {"difference": lead.mean, "interval": [lead.low, lead.high]}
+        model["verdict"] = lead.verdict
+    return model | own[0].notes | {"curves": [fit.curve for fit in own if fit.curve]}
 
 
-def conclude(models: dict[str, dict[str, Any]]) -> tuple[str, str]:
+def conclude(models: dict[str, dict[str, Any]], metric: Metric) -> tuple[str, str]:
     """The verdict ("better", "worse" or "no difference"), and the sentence that says it."""
     ahead, behind, level = (
         [name for name in RIVALS if name in models and models[name]["verdict"] == verdict]
@@ -110,8 +119,10 @@ def conclude(models: dict[str, dict[str, Any]]) -> tuple[str, str]:
     end = "; a tuned SVM beats the hybrid." if models["svm"]["verdict"] == "worse" else "."
 
     def against(name: str) -> str:
-        mean, low, high = map(points, (models[name]["difference"], *models[name]["interval"]))
-        return f"{RIVALS[name]} ({mean} points, 95% interval {low} to {high})"
+        gaps = models[name]["difference"], *models[name]["interval"]
+        mean, low, high = map(metric.gap_text, gaps)
+        unit = "points" if metric.percent else f"in {metric.label}"
+        return f"{RIVALS[name]} ({mean} {unit}, 95% interval {low} to {high})"
 
     if behind:
         return "worse", f"The circuit did not help: the hybrid is behind {against(behind[0])}{end}"
@@ -123,8 +134,3 @@ def conclude(models: dict[str, dict[str, Any]]) -> tuple[str, str]:
         )
     beaten = " and ".join(map(against, ahead))
     return "better", f"The circuit helped: the hybrid beats {beaten}{end}"
-
-
-def points(share: float) -> str:
-    """A signed difference in percentage points."""
-    return f"{100 * share:+.2f}".replace("-", "−") if round(share, 4) else "0.00"

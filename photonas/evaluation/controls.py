@@ -1,61 +1,61 @@
 """The two classical networks that the hybrid is set against."""
 
 from dataclasses import replace
-from functools import cache
 
-from photonas.evaluation import store
-from photonas.evaluation.bench import Bench
-from photonas.networks.blueprint import Blueprint
-from photonas.runs.journal import Recorder, open_journal, open_study
-from photonas.searching.coordinator import metrics
-from photonas.searching.search import Winner, find_winner
+from photonas.evaluation.analysis import Analysis
+from photonas.families.classical import Classical
+from photonas.families.family import Problem
+from photonas.families.hybrid import Hybrid
+from photonas.planning.setup import objectives, open_qpu
+from photonas.runs.journal import Recorder
+from photonas.searching.coordinator import Coordinator
+from photonas.searching.winner import Winner, find_winner
 
 TOLERANCE = 0.01
 
 
-def matched_classical(hybrid: Blueprint) -> Blueprint:
-    """A Linear layer and an activation for the circuit, as wide as makes the counts agree.
+def matched_classical(hybrid: Hybrid, parameters: int, problem: Problem) -> Classical:
+    """A Linear layer and an activation for the circuit, as wide as gives it so many parameters.
 
     One unit of that layer can be over 1% of a small model. A neighbouring layer then gives or takes
-    the fewest units that close the gap. It runs on a worker.
+    the fewest units that close the gap.
     """
-    from photonas.families.loop import restore
-    from photonas.networks.network import count_parameters
-
     genes = hybrid.genes
-    second = (
-        "clf_width" if genes.clf_depth > 1 else "pre_width" if genes.pre_depth else "dense_width"
-    )
-    start, wanted = getattr(genes, second), count_parameters(restore(hybrid, {}))
+    neighbour = "pre_width" if genes.pre_depth else "dense_width"
+    neighbour = "clf_width" if genes.clf_depth > 1 else neighbour
+    start = getattr(genes, neighbour)
 
-    def classical(width: int, other: int) -> Blueprint:
-        changed = genes.model_copy(update={"q_output_size": width, second: other})
-        return replace(hybrid.ideal(), genes=changed, variant="classical")
+    def classical(width: int, other: int) -> Classical:
+        candidate = Classical(hybrid.genome, problem)
+        candidate.settle(q_output_size=width, **{neighbour: other})
+        return candidate
 
-    @cache
-    def excess(width: int, other: int) -> int:
-        return count_parameters(restore(classical(width, other), {})) - wanted
+    def excess(candidate: Classical) -> int:
+        return candidate.parameters() - parameters
 
     options = []
-    for other in sorted(
-        range(start - start // 4, start + start // 4 + 1), key=lambda n: abs(n - start)
-    ):
-        # The count is linear in the width.
-        width = max(1 + round(excess(1, other) / (excess(1, other) - excess(2, other))), 1)
-        options.append((width, other))
-        if abs(excess(width, other)) <= TOLERANCE * wanted:
+    others = range(start - start // 4, start + start // 4 + 1)
+    for other in sorted(others, key=lambda units: abs(units - start)):
+        one, two = excess(classical(1, other)), excess(classical(2, other))
+        options.append(classical(max(1 + round(one / (one - two)), 1), other))  # it is linear
+        if abs(excess(options[-1])) <= TOLERANCE * parameters:
             break
-    return classical(*min(options, key=lambda option: abs(excess(*option))))
+    return min(options, key=lambda candidate: abs(excess(candidate)))
 
 
-def searched_classical(bench: Bench) -> Winner:
+def searched_classical(analysis: Analysis) -> tuple[Classical, Winner]:
     """The winner of the run's own search, repeated without a circuit. Its journal resumes."""
-    classical = bench.experiment.with_variant("classical")
+    setup = analysis.session.setup
     # No device limits a classical model: none of its candidates is rejected or traded for time.
-    classical.settings = classical.settings.model_copy(update={"qpu": None, "pareto": False})
-    path = store.folder(bench.run) / "classical.log"
-    path.parent.mkdir(exist_ok=True)
-    bench.progress.say("Baseline: the same search, without a circuit")
-    journal = open_study(open_journal(path), "classical", metrics(classical.settings))
-    with Recorder(journal) as recorder:
-        return find_winner(classical, recorder, bench.work, bench.progress)[0]
+    settings = setup.settings.model_copy(update={"qpu": None, "pareto": False})
+    problem = replace(setup.problem, qpu=open_qpu(settings, setup.registry))
+    setup = replace(setup, settings=settings, problem=problem, family=Classical)
+    session, folder = replace(analysis.session, setup=setup), analysis.run.folder.analysis
+    folder.mkdir(exist_ok=True)
+    session.progress.say("Baseline: the same search, without a circuit")
+    with Recorder(
+        folder / "classical.log", "classical", objectives(setup.metric, False)
+    ) as recorder:
+        study = Coordinator(session, recorder, analysis.work).run()
+    winner = find_winner(session, study, analysis.work)
+    return Classical(setup.ideal_candidate(winner.genome).genome, problem), winner

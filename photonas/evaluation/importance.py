@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from optuna.trial import FrozenTrial, TrialState
 from scipy.special import fdtrc
 
+from photonas.runs.trials import distinct
+
 SPARE_CANDIDATES = 10
 """The fit needs this many more candidates than it has unknowns."""
 
@@ -26,7 +28,7 @@ def gene_importance(trials: Sequence[FrozenTrial], objective: int = 0) -> dict[s
     all other genes held fixed, in an additive model. Ranks keep a few diverged trainings from
     deciding everything. None if the candidates are too few or all alike.
     """
-    scored = [t for t in trials if t.values and "repeat_of" not in t.user_attrs]
+    scored = [trial for trial in distinct(trials) if trial.values]
     if len(scored) <= SPARE_CANDIDATES:
         return None
     # Fitness after fewer epochs ranks behind all that got further. A time needs no such care.

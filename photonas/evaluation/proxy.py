@@ -1,43 +1,42 @@
 """How many epochs it takes to rank candidates: the paper's Figure 11."""
 
 import random
-from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from photonas.devices.qpu import describe
-from photonas.errors import InputError
-from photonas.evaluation.bench import Bench
+from photonas.evaluation.analysis import Analysis
 from photonas.evaluation.statistics import correlations
-from photonas.networks.blueprint import Blueprint
-from photonas.space import PAPER_SPACE
+from photonas.families.family import Candidate
+from photonas.searching.generation import admit
 
 GENOMES, EPOCHS, THRESHOLD = 24, 20, 0.8
 DRAWS = 5000
 """A small space, or one that the device mostly rejects, may hold fewer than `GENOMES` models."""
 
 
-def analyse(bench: Bench) -> dict[str, Any]:
-    e, genomes = bench.experiment, _random_genomes(bench)
+def analyse(analysis: Analysis) -> dict[str, Any]:
+    session, drawn = analysis.session, _random_genomes(analysis)
+    plan, rows = session.setup.plan, (session.parts.proxy_train, session.parts.proxy_validation)
     # The yardstick must outlast the run's own proxy, which is long on small data.
-    epochs = max(EPOCHS, 2 * e.plan.proxy_epochs)
-    jobs = [e.job(blueprint, e.proxy_train, e.proxy_validation, epochs) for blueprint in genomes]
-    with bench.progress.stage(f"Proxy: {len(jobs)} random genomes for {epochs} epochs") as update:
-        outcomes = e.service.run(jobs, watch=update)
-    trained = [(g, o.curve) for g, o in zip(genomes.values(), outcomes, strict=True) if not o.error]
+    epochs = max(EPOCHS, 2 * plan.proxy_epochs)
+    jobs = [session.job(candidate, *rows, epochs) for candidate, _ in drawn]
+    with session.progress.stage(f"Proxy: {len(jobs)} random genomes for {epochs} epochs") as watch:
+        outcomes = session.dispatcher.run(jobs, analysis.work, watch=watch)
+    trained = [(g, o.curve) for (_, g), o in zip(drawn, outcomes, strict=True) if not o.error]
     curves = np.reshape([curve for _, curve in trained], (len(trained), epochs))
     pairs = [correlations(column, curves[:, -1]) for column in curves.T]
     budget = smallest_budget(pairs)
     return {
-        "summary": _summary(pairs, len(trained), e.plan.proxy_epochs),
+        "summary": _summary(pairs, len(trained), plan.proxy_epochs),
         "budget": budget,
         "setting": budget and f"--proxy-epochs {budget}",
         "threshold": THRESHOLD,
         "pearson": [pearson for pearson, _ in pairs],
         "spearman": [spearman for _, spearman in pairs],
-        "train_rows": len(e.proxy_train),
-        "validation_rows": len(e.proxy_validation),
+        "train_rows": len(rows[0]),
+        "validation_rows": len(rows[1]),
         "failed": len(jobs) - len(trained),
         "genomes": [genome for genome, _ in trained],
         "curves": curves.tolist(),
@@ -52,22 +51,22 @@ def smallest_budget(pairs: list[tuple[float | None, float | None]]) -> int | Non
     return None
 
 
-def _random_genomes(bench: Bench) -> dict[Blueprint, dict[str, Any]]:
+def _random_genomes(analysis: Analysis) -> list[tuple[Candidate, dict[str, Any]]]:
     """Distinct models that the search could have trained. A `train` run has no space of its own."""
-    run, e = bench.run, bench.experiment
-    searched = run.manifest["command"] == "search"
-    space, others = (run.plan.space, {}) if searched else (PAPER_SPACE, run.finished()["genome"])
+    run, setup = analysis.run, analysis.session.setup
+    space, others = run.plan.space, {}
+    if not run.searched:
+        space = setup.family.space(replace(setup.problem, preset="paper"))
+        others = run.finished().genome
     rng = random.Random(f"proxy {run.settings.seed}")
-    genomes: dict[Blueprint, dict[str, Any]] = {}
+    drawn: dict[str, tuple[Candidate, dict[str, Any]]] = {}
     for _ in range(DRAWS):
         genome = others | {name: rng.choice(gene.options) for name, gene in space.items()}
-        with suppress(InputError):
-            blueprint = e.blueprint(genome)
-            if not (run.settings.qpu and e.recipe.device.objection(describe(blueprint.genes))):
-                genomes.setdefault(blueprint, genome)
-        if len(genomes) == GENOMES:
+        if isinstance(candidate := admit(setup, genome), Candidate):
+            drawn.setdefault(candidate.key, (candidate, genome))
+        if len(drawn) == GENOMES:
             break
-    return genomes
+    return list(drawn.values())
 
 
 def _summary(pairs: list[tuple[float | None, float | None]], genomes: int, used: int) -> str:

@@ -1,48 +1,8 @@
 """The analyses' statistics, on plain arrays."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
-
-
-@dataclass(frozen=True)
-class Difference:
-    """A mean difference and its 95% interval."""
-
-    mean: float
-    low: float
-    high: float
-
-    @property
-    def verdict(self) -> str:
-        return "better" if self.low > 0 else "worse" if self.high < 0 else "no difference"
-
-
-def paired_difference(first: ArrayLike, second: ArrayLike, weights: ArrayLike = 1.0) -> Difference:
-    """How much more accurate `first` is than `second`, on new rows and with new seeds.
-
-    Each says which test rows a model got right, as (seeds, rows) or, if it has no seed, (rows,).
-    `weights` are the rows' shares in the metric, with a mean of 1.
-
-    Seeds and rows are crossed random effects. The rows' margin is Bonett and Price's: one made-up
-    row in favour of each model keeps it honest where the two differ on a handful of rows. The
-    seeds' margin is Student's. The two add in squares, less the residual that both hold.
-    """
-    gains = np.atleast_2d((np.asarray(first, float) - np.asarray(second, float)) * weights)
-    seeds, rows = gains.shape
-    mean, by_row, by_seed = gains.mean(), gains.mean(0), gains.mean(1)
-    padded = np.append(by_row, np.max(weights) * np.array([1, -1]))
-    z = stats.norm.ppf(0.975)
-    margin = z * padded.std() / np.sqrt(len(padded))
-    if seeds > 1:
-        residuals = gains - by_row - by_seed[:, None] + mean
-        within = (residuals**2).sum() / ((seeds - 1) * max(rows - 1, 1)) / rows
-        extra = stats.t.ppf(0.975, seeds - 1) ** 2 * by_seed.var(ddof=1) - z**2 * within
-        margin = np.sqrt(margin**2 + max(extra, 0.0) / seeds)
-    centre = padded.mean()
-    return Difference(float(mean), float(max(centre - margin, -1)), float(min(centre + margin, 1)))
 
 
 def correlations(early: ArrayLike, final: ArrayLike) -> tuple[float | None, float | None]:

@@ -6,9 +6,10 @@ from itertools import product
 import numpy as np
 
 from photonas.data.samples import Selection
-from photonas.data.splits import stratified_order
-from photonas.evaluation.bench import Fit
-from photonas.families.job import Metric, class_weights
+from photonas.data.splitter import Splitter
+from photonas.evaluation.analysis import Fit
+from photonas.tasks.metric import Metric
+from photonas.tasks.task import Task
 
 PENALTIES = (1.0, 10.0, 100.0, 0.1)
 WIDTHS = (1.0, 0.3, 3.0, 0.1, 10.0, 0.03)
@@ -22,42 +23,36 @@ def affordable_rows(rows: int, features: int) -> int:
     return min(rows, MOST_ROWS, max(math.isqrt(int(MOST_WORK / features)), 1000))
 
 
-def fit(train: Selection, test: Selection, metric: Metric, seed: int) -> Fit:
-    from sklearn.svm import SVC
+def fit(
+    train: Selection, splitter: Splitter, test: Selection, task: Task, metric: Metric, seed: int
+) -> Fit:
+    features, order = math.prod(train.samples.shape.sample), splitter.order(seed)
+    rows, tuned = train[order[: affordable_rows(len(train), features)]], order[:TUNING_ROWS]
+    penalty, gamma = tune(train[tuned], splitter[tuned], task, metric, seed)
+    machine = task.support_vector_machine(metric, C=penalty, gamma=gamma, cache_size=500)
+    machine.fit(rows.X.reshape(-1, features), task.loss_targets(rows.y))
+    X = test.X.reshape(-1, features)
+    predictions = task.machine_predictions(machine, X, metric.probabilities)
+    return Fit(predictions, notes={"C": penalty, "gamma": gamma, "rows": len(rows)})
 
-    features = math.prod(train.samples.shape.sample)
-    rows = train[stratified_order(train.y, seed)[: affordable_rows(len(train), features)]]
-    penalty, gamma = tune(rows[:TUNING_ROWS], metric)
-    machine = SVC(C=penalty, gamma=gamma, class_weight=_balance(metric), cache_size=500)
-    machine.fit(rows.X.reshape(-1, features), rows.y)
-    right = machine.predict(test.X.reshape(-1, features)) == test.y
-    return Fit(right, notes={"C": penalty, "gamma": gamma, "rows": len(rows)})
 
-
-def tune(rows: Selection, metric: Metric) -> tuple[float, float]:
+def tune(
+    rows: Selection, splitter: Splitter, task: Task, metric: Metric, seed: int
+) -> tuple[float, float]:
     """C and gamma, by cross-validation. The distances are computed once for the whole grid."""
     from sklearn.metrics.pairwise import euclidean_distances
-    from sklearn.svm import SVC
 
     X, y = rows.X.reshape(len(rows), -1), rows.y
     distances = euclidean_distances(X, squared=True).astype(float)
     scale = 1 / (X.shape[1] * float(X.var()) or 1.0)
-    weights = class_weights(y, rows.samples.shape.classes, metric)[y]
-    folds = np.empty(len(y), int)
-    folds[np.argsort(y, kind="stable")] = np.arange(len(y)) % FOLDS
-    scores = {(penalty, width * scale): 0.0 for width in WIDTHS for penalty in PENALTIES}
-    for width, fold in product(WIDTHS, range(FOLDS)):
-        held = folds == fold
-        if not held.any() or len(set(y[~held])) < 2:
-            continue
-        kernel = np.exp(-width * scale * distances[:, ~held])
-        inner, outer = kernel[~held], kernel[held]
+    fitness = {(penalty, width * scale): 0.0 for width in WIDTHS for penalty in PENALTIES}
+    folds = [(fitted, held) for fitted, held in splitter.folds(FOLDS, seed) if np.ptp(y[fitted])]
+    for width, (fitted, held) in product(WIDTHS, folds):
+        kernel = np.exp(-width * scale * distances[:, fitted])
+        inner, outer = kernel[fitted], kernel[held]
         for penalty in PENALTIES:
-            machine = SVC(C=penalty, kernel="precomputed", class_weight=_balance(metric))
-            right = machine.fit(inner, y[~held]).predict(outer) == y[held]
-            scores[penalty, width * scale] += weights[held] @ right
-    return max(scores, key=scores.__getitem__)
-
-
-def _balance(metric: Metric) -> str | None:
-    return "balanced" if metric == "balanced_accuracy" else None
+            machine = task.support_vector_machine(metric, C=penalty, kernel="precomputed")
+            machine.fit(inner, task.loss_targets(y[fitted]))
+            predictions = task.machine_predictions(machine, outer, metric.probabilities)
+            fitness[penalty, width * scale] += metric.fitness(y[held], predictions)
+    return max(fitness, key=fitness.__getitem__)

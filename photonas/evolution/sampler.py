@@ -20,6 +20,7 @@ from optuna.trial import FrozenTrial
 from photonas.errors import InputError, unknown
 from photonas.evolution import variation
 from photonas.evolution.ranking import best_first
+from photonas.optuna_private import set_user_attr
 from photonas.space import Genome, SearchSpace
 
 
@@ -34,7 +35,7 @@ class _Lineage:
 
 def _label(study: Study, trial: FrozenTrial, **attributes: Any) -> None:
     for name, value in attributes.items():
-        study._storage.set_trial_user_attr(trial._trial_id, name, value)
+        set_user_attr(study, trial, name, value)
     trial.user_attrs.update(attributes)  # the objective reads this copy, not the storage
 
 

@@ -11,6 +11,8 @@ from optuna.distributions import (
     IntDistribution,
 )
 
+from photonas.optuna_private import contains
+
 LOCAL_STEP = 0.1
 """A numeric step's standard deviation, as a share of the parameter's range."""
 
@@ -44,7 +46,7 @@ def step(distribution: BaseDistribution, value: Any, rng: Random) -> Any:
 def allows(distribution: BaseDistribution, value: Any) -> bool:
     """Whether a parent's value is still a valid one: ranges may change from trial to trial."""
     try:
-        return distribution._contains(distribution.to_internal_repr(value))
+        return contains(distribution, value)
     except ValueError:
         return False
 

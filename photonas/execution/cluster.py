@@ -1,7 +1,7 @@
 """Workers behind a Dask scheduler.
 
-Each has a thread here, which admits it, sends it the samples once and feeds it one task at a time.
-Tasks are pinned to their worker, so Dask never moves samples or repeats a task that crashed.
+Each has a thread here, which admits it, sends it the samples once and feeds it one call at a time.
+Calls are pinned to their worker, so Dask never moves samples or repeats a call that crashed.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ log = logging.getLogger("photonas")
 
 
 @contextmanager
-def connect(scheduler: Any, device: str) -> Iterator[Cluster]:
+def connect(scheduler: Any, engine: str) -> Iterator[Cluster]:
     """`scheduler` is an address, or a client that is the user's to close."""
     with ExitStack() as stack:
         if isinstance(scheduler, str):
@@ -43,7 +43,7 @@ def connect(scheduler: Any, device: str) -> Iterator[Cluster]:
         # A paused training carries its weights, which Dask would warn of.
         limit = {"distributed.admin.large-graph-warning-threshold": "1TB"}
         stack.enter_context(dask.config.set(limit))
-        cluster = Cluster(scheduler, device)
+        cluster = Cluster(scheduler, engine)
         stack.callback(cluster.close)
         cluster.start()
         yield cluster
@@ -74,9 +74,9 @@ def _client(address: str) -> distributed.Client:
 class Cluster:
     local, cores = 0, 1
 
-    def __init__(self, client: distributed.Client, device: str) -> None:
-        self.device, self._client = device, client
-        self._tasks: queue.SimpleQueue[tuple[Future, bytes, list[Samples]]] = queue.SimpleQueue()
+    def __init__(self, client: distributed.Client, engine: str) -> None:
+        self.engine, self._client = engine, client
+        self._calls: queue.SimpleQueue[tuple[Future, bytes, list[Samples]]] = queue.SimpleQueue()
         self._closed, self._admitted = threading.Event(), threading.Event()
         self._fault: Exception | None = None
         # All by address. `_workers` has what the scheduler last said of each.
@@ -105,7 +105,7 @@ class Cluster:
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future:
         future: Future = Future()
-        self._tasks.put((future, *remote.pack(function, *arguments)))
+        self._calls.put((future, *remote.pack(function, *arguments)))
         return future
 
     def close(self) -> None:
@@ -115,15 +115,15 @@ class Cluster:
             feeder.join(deadline - time.monotonic())
 
     def _watch(self) -> None:
-        """Follow the workers as they come and go. After a fault, fail every task with it."""
+        """Follow the workers as they come and go. After a fault, fail every call with it."""
         said = False
         while not self._closed.wait(POLL_SECONDS):
             self._fault = self._fault or self._look() or self._starved()
-            while self._fault and not self._tasks.empty():
+            while self._fault and not self._calls.empty():
                 with suppress(queue.Empty):
-                    self._tasks.get_nowait()[0].set_exception(self._fault)
+                    self._calls.get_nowait()[0].set_exception(self._fault)
             if not (self._feeders or said or self._fault):
-                log.warning("Waiting for a Dask worker that can take a task.")
+                log.warning("Waiting for a Dask worker that can take a call.")
             said = not self._serving and (said or not self._feeders)
 
     def _starved(self) -> Exception | None:
@@ -162,7 +162,7 @@ class Cluster:
         return None
 
     def _usable(self, address: str) -> bool:
-        """Dask pauses a worker that is short of memory, and it would never start a task."""
+        """Dask pauses a worker that is short of memory, and it would never start a call."""
         running = self._workers.get(address, {}).get("status") == "running"
         return running and address not in self._refused and not self._closed.is_set()
 
@@ -172,12 +172,12 @@ class Cluster:
             self._admit(address)
             while self._usable(address):
                 try:
-                    future, task, named = self._tasks.get(timeout=POLL_SECONDS / 10)
+                    future, call, named = self._calls.get(timeout=POLL_SECONDS / 10)
                 except queue.Empty:
                     continue
                 try:
                     held |= {s: self._send(address, s) for s in named if s not in held}
-                    future.set_result(self._run(address, task, [held[s] for s in named]))
+                    future.set_result(self._run(address, call, [held[s] for s in named]))
                 except Exception as error:
                     future.set_exception(error)
                     if isinstance(error, WorkerDied):
@@ -187,9 +187,9 @@ class Cluster:
 
     def _admit(self, address: str) -> None:
         name = self._workers.get(address, {}).get("name", address)
-        task, _ = remote.pack(remote.admit, remote.installation(), self.device, remote.process())
+        call, _ = remote.pack(remote.admit, remote.installation(), self.engine, remote.process())
         try:
-            self._run(address, task, [])
+            self._run(address, call, [])
         except WorkerDied:
             self._died_starting = True
             raise
@@ -207,7 +207,7 @@ class Cluster:
         except Exception as error:
             raise WorkerLeft from error
 
-    def _run(self, address: str, task: bytes, samples: list[distributed.Future]) -> Any:
+    def _run(self, address: str, call: bytes, samples: list[distributed.Future]) -> Any:
         # An inner function travels as code, so the scheduler needs no photonas.
         def photonas(*arguments: Any) -> Any:
             from photonas.execution.remote import run
@@ -216,7 +216,7 @@ class Cluster:
 
         done = threading.Event()
         try:
-            future = self._client.submit(photonas, task, *samples, workers=[address], pure=False)
+            future = self._client.submit(photonas, call, *samples, workers=[address], pure=False)
             # Only now let the last one go: Dask holds a message back for 10 ms after another.
             self._latest[address] = future
             future.add_done_callback(lambda _: done.set())
@@ -233,7 +233,7 @@ class Cluster:
             if self._client.status != "running":
                 raise WorkerLeft from cause
             raise InputError(
-                f"The worker {address} cannot load a task ({cause!r}). "
+                f"The worker {address} cannot load a call ({cause!r}). "
                 "Install there what this command has, your plugins too."
             ) from cause
         if error:

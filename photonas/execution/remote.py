@@ -1,4 +1,4 @@
-"""What a Dask worker runs, and how a task travels there without its samples."""
+"""What a Dask worker runs, and how a call travels there without its samples."""
 
 import ctypes
 import hashlib
@@ -49,7 +49,7 @@ def process() -> tuple[str, int]:
     return socket.gethostname(), os.getpid()
 
 
-def admit(wanted: Mapping[str, str], device: str, coordinator: tuple[str, int]) -> None:
+def admit(wanted: Mapping[str, str], engine: str, coordinator: tuple[str, int]) -> None:
     """Make this worker ready, or raise the reason why it cannot serve."""
     here = installation()
     for package in sorted(wanted.keys() | here.keys()):
@@ -59,12 +59,12 @@ def admit(wanted: Mapping[str, str], device: str, coordinator: tuple[str, int]) 
                 for each in (here, wanted)
             )
             raise InputError(f"It has {its}, where this command has {ours}.")
-    if device == "cuda":
+    if engine == "cuda":
         visible_gpus()
     if process() != coordinator:
         watchdog.allow()
         _keep_freed_memory()
-    import photonas.families.loop  # noqa: F401
+    import photonas.families.fitting  # noqa: F401
 
 
 def _keep_freed_memory() -> None:
@@ -75,16 +75,16 @@ def _keep_freed_memory() -> None:
 
 
 def pack(function: Callable[..., Any], *arguments: Any) -> tuple[bytes, list[Samples]]:
-    """The task, and the samples that it names by their place in that list."""
+    """The call, and the samples that it names by their place in that list."""
     file = io.BytesIO()
     packer = _Packer(file)
     packer.dump((function, arguments))
     return file.getvalue(), list(packer.places)
 
 
-def run(task: bytes, *samples: Samples) -> tuple[Any, Exception | None]:
-    """The task's result or its error. An error that reaches Dask is then never the task's own."""
-    function, arguments = _Unpacker(task, samples).load()
+def run(call: bytes, *samples: Samples) -> tuple[Any, Exception | None]:
+    """The call's result or its error. An error that reaches Dask is then never the call's own."""
+    function, arguments = _Unpacker(call, samples).load()
     try:
         return function(*arguments), None
     except Exception as error:
@@ -103,8 +103,8 @@ class _Packer(cloudpickle.Pickler):
 
 
 class _Unpacker(pickle.Unpickler):
-    def __init__(self, task: bytes, samples: Sequence[Samples]) -> None:
-        super().__init__(io.BytesIO(task))
+    def __init__(self, call: bytes, samples: Sequence[Samples]) -> None:
+        super().__init__(io.BytesIO(call))
         self._samples = samples
 
     def persistent_load(self, place: int) -> Samples:

@@ -21,7 +21,8 @@ class Training:
 
     Attributes:
         deaths: Of its workers, since it last made progress.
-        alone: Its next try is made while no other task takes memory.
+        alone: Its next try is made while no other job takes memory.
+        cost: Its candidate's.
     """
 
     job: Job
@@ -31,67 +32,65 @@ class Training:
     alone: bool = False
 
     def __post_init__(self) -> None:
-        blueprint = self.job.blueprint
-        self.step_work = (
-            blueprint.genes.batch_size * blueprint.multiply_adds() + 8 * blueprint.dense_weights()
-        )
-        self.steps_an_epoch = len(self.job.train) / blueprint.genes.batch_size
+        self.cost = self.job.candidate.cost()
+        self.step_work = self.job.batch_size * self.cost
+        self.steps_an_epoch = len(self.job.train) / self.job.batch_size
 
     @property
     def steps(self) -> float:
         return (self.job.until - len(self.outcome.curve)) * self.steps_an_epoch
 
 
-Task = list[Training]
+Stack = list[Training]
 
 
-def stacks(trainings: Sequence[Training], workers: int, device: str) -> list[Task]:
+def stacked(trainings: Sequence[Training], workers: int, engine: str) -> list[Stack]:
     """The unfinished ones in few stacks, but enough to give every worker its share."""
-    groups: dict[object, Task] = {}
+    groups: dict[object, Stack] = {}
     for each in trainings:
         if not each.outcome.reached(each.job.until):
             key = each.job.batches, each.job.until, len(each.outcome.curve)
             groups.setdefault(key, []).append(each)
     share = sum(map(_cost, groups.values())) / workers
-    tasks: list[Task] = []
+    stacks: list[Stack] = []
     for group in groups.values():
-        count = max(_work(group) / STACK_WORK[device], _cost(group) / share - 0.15)
-        tasks += _dealt(group, math.ceil(count))
-    return _tapered(tasks, workers)
+        count = max(_work(group) / STACK_WORK[engine], _cost(group) / share - 0.15)
+        stacks += _dealt(group, math.ceil(count))
+    return _tapered(stacks, workers)
 
 
-def _dealt(group: Task, count: int) -> list[Task]:
+def _dealt(group: Stack, count: int) -> list[Stack]:
     """So many stacks of about equal work."""
-    tasks: list[Task] = [[] for _ in range(min(count, len(group)))]
-    loads = [0] * len(tasks)
+    stacks: list[Stack] = [[] for _ in range(min(count, len(group)))]
+    loads = [0] * len(stacks)
     for each in sorted(group, key=lambda each: -each.step_work):
         lightest = loads.index(min(loads))
-        tasks[lightest].append(each)
+        stacks[lightest].append(each)
         loads[lightest] += each.step_work
-    return tasks
+    return stacks
 
 
-def _tapered(tasks: list[Task], workers: int) -> list[Task]:
-    """The longest first. A straggler idles all others, so more workers get smaller last tasks."""
-    left = sum(map(_cost, tasks))
+def _tapered(stacks: list[Stack], workers: int) -> list[Stack]:
+    """The longest first. A straggler idles all others, so more workers get smaller last stacks."""
+    left = sum(map(_cost, stacks))
     least, ordered = 2 * left / workers**2, []
-    waiting = sorted(tasks, key=_cost)
+    waiting = sorted(stacks, key=_cost)
     while waiting:
-        task = waiting.pop()
-        long = workers > 2 and _cost(task) > max(left / (2 * workers), least)
-        if long and len(task) > 1 and _work(task) > 2 * STEP_OVERHEAD:
-            left += task[0].steps * STEP_OVERHEAD
-            for half in _dealt(task, 2):
+        stack = waiting.pop()
+        long = workers > 2 and _cost(stack) > max(left / (2 * workers), least)
+        if long and len(stack) > 1 and _work(stack) > 2 * STEP_OVERHEAD:
+            left += stack[0].steps * STEP_OVERHEAD
+            for half in _dealt(stack, 2):
                 bisect.insort(waiting, half, key=_cost)
         else:
-            left -= _cost(task)
-            ordered.append(task)
+            left -= _cost(stack)
+            ordered.append(stack)
     return ordered
 
 
-def _work(task: Task) -> float:
-    return sum(each.step_work for each in task)
+def _work(stack: Stack) -> float:
+    return sum(each.step_work for each in stack)
 
 
-def _cost(task: Task) -> float:
-    return task[0].steps * (STEP_OVERHEAD + _work(task))
+def _cost(stack: Stack) -> float:
+    return stack[0].steps * (STEP_OVERHEAD + _work(stack))

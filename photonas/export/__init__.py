@@ -6,14 +6,11 @@ import hashlib
 import os
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from photonas import files
-from photonas.devices.estimate import trained_circuit
+from photonas.devices.estimate import trained_hybrid
 from photonas.errors import InputError, unknown
-
-if TYPE_CHECKING:
-    from photonas.runs.run import Run
+from photonas.runs.run import Run, snapshot
 
 FORMATS = {"merlin": "to_merlin", "perceval": "to_perceval"}
 RECEIPT = ".photonas-export.json"
@@ -24,13 +21,14 @@ def export(run: Run, to: str, out: str | os.PathLike) -> list[Path]:
     """Write the run's ideal model for "merlin" or "perceval" into a folder. Return the files."""
     if to not in FORMATS:
         raise unknown("format", to, FORMATS)
-    trained_circuit(run)  # refuses a run that has none
+    state = snapshot(run)
+    trained_hybrid(state)  # refuses a run that has none
     folder = Path(out)
     if any(path.is_file() for path in (folder, *folder.parents)):
         raise InputError(
             f"{folder} cannot be a folder: a file is in the way. Choose another --out."
         )
-    contents: dict[str, bytes] = import_module(f"photonas.export.{FORMATS[to]}").contents(run)
+    contents: dict[str, bytes] = import_module(f"photonas.export.{FORMATS[to]}").contents(state)
     receipt = files.read_json(folder / RECEIPT) if (folder / RECEIPT).exists() else {}
     for name, content in contents.items():
         path, ours = folder / name, [_digest(content)]

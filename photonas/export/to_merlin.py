@@ -6,6 +6,7 @@ import logging
 from contextlib import redirect_stderr
 from dataclasses import asdict
 from importlib.resources import files
+from itertools import chain
 from typing import Any
 
 import jinja2
@@ -15,66 +16,61 @@ from torch import Tensor, nn
 
 from photonas.data.cells import MISSING
 from photonas.devices.circuits import input_state
+from photonas.devices.estimate import trained_hybrid
+from photonas.draws import own_draws
 from photonas.errors import InputError
 from photonas.networks.encoder import PhaseEncoder
 from photonas.optics.reference import Reuploading
-from photonas.runs.run import Run
+from photonas.runs.snapshot import Snapshot
 
 SQUASHES = {
     "sigmoid": "torch.pi * torch.sigmoid(u)",
     "tanh": "torch.pi / 2 * (torch.tanh(u) + 1)",
     "clamp": "u.clamp(0, torch.pi)",
 }
-ARGUMENTS = {
-    nn.Linear: "{in_features}, {out_features}",
-    nn.Conv2d: "{in_channels}, {out_channels}, {kernel_size}, padding={padding}",
-    nn.BatchNorm1d: "{num_features}",
-    nn.BatchNorm2d: "{num_features}",
-    nn.MaxPool2d: "{kernel_size}",
-    nn.Dropout: "{p}",
-    nn.GELU: "",
-}
-"""Shorter than these layers' own `extra_repr`, which serves for the others."""
 
 
-def contents(run: Run) -> dict[str, bytes]:
+def contents(run: Snapshot) -> dict[str, bytes]:
     """Only numbers and our own words go into the code. The user's names go into model.json."""
-    model, genes = run.predictor.module(), run.blueprint.genes
+    (hybrid, circuit), model = trained_hybrid(run), run.predictor.module()
     network: Any = model.network
-    circuit, columns = genes.circuit, run.preprocessor.columns
-    stages = {name: getattr(network, name) for name in ("components", "project", "pre", "head")}
-    if (features := network.features) is not None:
-        layers = [layer for block in features.blocks for layer in block]
-        stages = {"features": nn.Sequential(*layers, nn.AdaptiveAvgPool2d(features.grid)), **stages}
-    with torch.random.fork_rng(devices=[]):
+    intake, layers = run.preprocessor.intake, hybrid.classical_layers()
+    stages = {name: getattr(network, name) for name in layers}
+    if network.features is not None:
+        stages["features"] = nn.Sequential(*chain(*network.features.blocks))
+    with own_draws(0):
         quantum = Reuploading(circuit, torch.float32).quantum_layer
     phases = nn.utils.parameters_to_vector(network.circuit.parameters())
     nn.utils.vector_to_parameters(phases, quantum.parameters())
     weights = nn.ModuleDict({**stages, "circuit": quantum}).state_dict()
-    weights |= dict(model.named_buffers(recurse=False))
+    buffers = dict(model.preparation.named_buffers())
+    weights |= buffers
 
     encoder, result = network.encoder, {}
     if built_in := type(encoder) is PhaseEncoder:
         weights |= {f"phase_{name}": value for name, value in encoder.state_dict().items()}
     else:
-        result["encoder.pt2"] = _trace(encoder, circuit.inputs, genes.phase_activation)
+        result["encoder.pt2"] = _trace(encoder, circuit.inputs, hybrid.genes.phase_activation)
 
     template = files(__package__).joinpath("model.py.jinja").read_text("utf-8")
     source = jinja2.Template(
         template, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
     ).render(
-        stages={name: [_source(layer) for layer in stage] for name, stage in stages.items()},
+        stages={name: [layer.source() for layer in stage] for name, stage in layers.items()},
         circuit=circuit,
         input_state=input_state(circuit),
-        sample=model.sample,
-        kinds={column.kind for column in columns.used} if columns else (),
-        buffers={name: (tuple(b.shape), b.dtype) for name, b in model.named_buffers(recurse=False)},
+        intake=intake,
+        sample=intake.sample,
+        task=hybrid.task,
+        bends=bool(run.preprocessor.taming.width.any()),
+        kinds={column.kind for column in intake.columns.used} if intake.columns else (),
+        buffers={name: (tuple(b.shape), b.dtype) for name, b in buffers.items()},
         squash=SQUASHES[encoder.squash] if built_in else None,
         bias=built_in and encoder.bias is not None,
         batch=min(max(2**18 // circuit.outcomes, 1), 256),
     )
-    data: dict[str, Any] = {"classes": run.classes}
-    if columns:
+    data: dict[str, Any] = {"classes": hybrid.task.classes}
+    if columns := intake.columns:
         data |= {"names": columns.names, "named": columns.named, "missing": MISSING}
         data["columns"] = [asdict(column) for column in columns.used]
     tensors = {name: tensor.detach().contiguous().clone() for name, tensor in weights.items()}
@@ -83,11 +79,6 @@ def contents(run: Run) -> dict[str, bytes]:
         "model.json": json.dumps(data, indent=2).encode(),
         "model.py": source.encode(),
     }
-
-
-def _source(layer: nn.Module) -> str:
-    arguments = ARGUMENTS.get(type(layer), layer.extra_repr()).format_map(vars(layer))
-    return f"nn.{type(layer).__name__}({arguments})"
 
 
 def _trace(encoder: nn.Module, inputs: int, name: str) -> bytes:

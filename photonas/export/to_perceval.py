@@ -8,18 +8,19 @@ from perceval.rendering.pdisplay import pdisplay_circuit
 from perceval.serialization import serialize
 
 from photonas.devices.circuits import input_state, to_perceval, trained_phases
-from photonas.runs.run import Run
+from photonas.devices.estimate import trained_hybrid
+from photonas.runs.snapshot import Snapshot
 
 
-def contents(run: Run) -> dict[str, bytes]:
-    circuit = run.blueprint.genes.circuit
+def contents(run: Snapshot) -> dict[str, bytes]:
+    circuit = trained_hybrid(run)[1]
     names = [f"x{mode}" for mode in range(circuit.inputs)]
     weights = trained_phases(run.predictor.module().network.circuit)
     trained = to_perceval(circuit, weights, [pcvl.P(name) for name in names])
     readout = {
         "input_state": input_state(circuit),
         "parameters": names,
-        "shots": run.finished()["shots"],
+        "shots": run.finished().shots,
         "outputs": circuit.outputs,
         "groups": circuit.groups.tolist(),
     }

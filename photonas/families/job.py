@@ -1,32 +1,27 @@
-"""A training to be done and what came of it, as plain data that passes between processes."""
+"""A fit to be done and what came of it, as plain data that passes between processes."""
 
 from __future__ import annotations
 
 import hashlib
+import traceback
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from photonas import files
 from photonas.data.samples import Selection
-from photonas.networks.blueprint import Blueprint
+from photonas.families.family import Candidate, NetworkFamily
+from photonas.tasks.metric import Metric
 
-Metric = Literal["accuracy", "balanced_accuracy"]
+MOMENTS = "photonas.moments"
+"""Its name among the weights in a checkpoint."""
 
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
-
-
-def class_weights(labels: NDArray, classes: int, metric: Metric) -> NDArray:
-    """How much a row of each class counts, in the loss and in the metric. The mean row counts 1."""
-    if metric == "accuracy":
-        return np.ones(classes)
-    counts = np.bincount(labels, minlength=classes)
-    return len(labels) / (np.count_nonzero(counts) * np.maximum(counts, 1))
 
 
 def mean_survival(rates: NDArray) -> float:
@@ -40,16 +35,17 @@ class Job:
 
     Attributes:
         validation: Rows that are scored after each epoch. They influence nothing.
+        epochs: 1 for a family that has none.
         stop: Pause after this epoch, keeping the state to go on from.
         keep: Return the trained weights.
     """
 
-    blueprint: Blueprint
+    candidate: Candidate
     train: Selection
     validation: Selection
     epochs: int
     seed: int
-    metric: Metric = "accuracy"
+    metric: Metric
     stop: int | None = None
     keep: bool = False
 
@@ -60,19 +56,27 @@ class Job:
     @property
     def weights_seed(self) -> int:
         """Behind the initial weights, dropout and noise."""
-        return int(digest(self.seed, self.blueprint.genes.key)[:15], 16)
+        return int(digest(self.seed, self.candidate.genes_key)[:15], 16)
+
+    @property
+    def batch_size(self) -> int:
+        """The rows of one step."""
+        if isinstance(self.candidate, NetworkFamily):
+            return min(self.candidate.training.batch_size, len(self.train))
+        return len(self.train)
 
     @property
     def batches(self) -> tuple[object, ...]:
         """Equal for jobs that see the same batches, and so can share a stack."""
-        genes = self.blueprint.genes
-        rows = self.train.key, self.validation.key
-        return *rows, self.epochs, self.seed, self.metric, genes.batch_size, genes.augment
+        common = self.train.key, self.validation.key, self.epochs, self.seed, self.metric.label
+        if isinstance(self.candidate, NetworkFamily):
+            return *common, self.batch_size, self.candidate.training.augment
+        return common
 
     @property
     def key(self) -> str:
-        """Names the training, wherever it stops."""
-        return digest(self.blueprint.key, self.batches, self.keep)
+        """Names the fit, wherever it stops."""
+        return digest(self.candidate.key, self.batches, self.keep)
 
 
 @dataclass
@@ -80,9 +84,10 @@ class Outcome:
     """A job's progress. The lists have one entry for each epoch done.
 
     Attributes:
-        curve: The metric on the validation rows.
+        curve: The fitness on the validation rows.
         survival: The circuit's post-selection rate on them.
-        weights, moments: The network's and Adam's state, where the job is paused or keeps it.
+        error, traceback: Why the job failed and, if its code raised, where.
+        weights, moments: The model's and Adam's state, where the job is paused or keeps it.
     """
 
     curve: list[float] = field(default_factory=list)
@@ -92,22 +97,30 @@ class Outcome:
     parameters: int = 0
     seconds: float = 0.0
     error: str | None = None
+    traceback: str | None = None
     weights: dict[str, NDArray] = field(default_factory=dict)
     moments: NDArray | None = None
+
+    @classmethod
+    def of_error(cls, error: Exception) -> Outcome:
+        """`where` is set on an error before it leaves its worker."""
+        where = getattr(error, "where", None) or "".join(traceback.format_exception(error))
+        return cls(error=f"{type(error).__name__}: {error}", traceback=where)
 
     def reached(self, epoch: int) -> bool:
         return self.error is not None or len(self.curve) >= epoch
 
-    def save(self, path: Path, key: str) -> None:
-        notes = {
-            name: value for name, value in vars(self).items() if name not in ("weights", "moments")
+    def save(self, path: Path, **notes: Any) -> None:
+        own = {
+            name: each for name, each in vars(self).items() if name not in ("weights", "moments")
         }
-        moments = {} if self.moments is None else {"moments": self.moments}
-        files.write_arrays(path, self.weights | moments, notes | {"job": key})
+        moments = {} if self.moments is None else {MOMENTS: self.moments}
+        files.write_arrays(path, self.weights | moments, own | notes)
 
     @classmethod
-    def load(cls, path: Path) -> tuple[Outcome, str]:
-        """The outcome, and its job's key."""
+    def load(cls, path: Path) -> tuple[Outcome, dict[str, Any]]:
+        """The outcome, and the notes that were saved with it."""
         arrays, notes = files.read_arrays(path)
-        key, moments = notes.pop("job"), arrays.pop("moments", None)
-        return cls(**notes, weights=arrays, moments=moments), key
+        own = {name: notes.pop(name) for name in cls.__dataclass_fields__ if name in notes}
+        moments = arrays.pop(MOMENTS, None)
+        return cls(**own, weights=arrays, moments=moments), notes

@@ -1,1 +1,1 @@
-"""The hybrid model: a genome in, a torch module out."""
+"""The neural networks: their description, and the torch modules that it builds."""

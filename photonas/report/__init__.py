@@ -4,8 +4,7 @@ import os
 from pathlib import Path
 
 from photonas import files
-from photonas.evaluation.store import reload
-from photonas.runs.run import Run
+from photonas.runs.run import Run, snapshot
 
 
 def write_report(run: Run | str | os.PathLike, *, classical: bool = False) -> Path:
@@ -15,11 +14,11 @@ def write_report(run: Run | str | os.PathLike, *, classical: bool = False) -> Pa
     """
     from photonas.report.page import FILES, render
 
-    run = reload(run)
-    page, home = render(run, classical=classical), run.folder.path
+    state = snapshot(run)
+    page, home = render(state, classical=classical), state.folder.path
     for name, content in page.files.items():
         files.write(home / name, content)
     for stale in FILES - page.files.keys():
         (home / stale).unlink(missing_ok=True)
     files.write(home / "report.html", page.html)
-    return run.path / "report.html"
+    return state.path / "report.html"

@@ -1,4 +1,4 @@
-"""Figures of the stored analyses. Each takes its analysis's result."""
+"""Figures of the stored analyses. Each takes its analysis's result, and that result's metric."""
 
 from textwrap import fill
 from typing import Any
@@ -8,30 +8,32 @@ import numpy as np
 from photonas.report import chart
 from photonas.report.chart import GREY, INK, LILAC, ORANGE, TEAL, VIOLET, Chart
 from photonas.report.run_charts import class_matrix
+from photonas.tasks.metric import Metric
 
-Result = dict[str, Any]
+Stored = dict[str, Any]
 VERDICT_COLORS = {"better": TEAL, "worse": ORANGE, "no difference": GREY}
 
 
-def differences(baseline: Result) -> Chart:
+def differences(baseline: Stored, metric: Metric) -> Chart:
     controls = [model for model in baseline["models"].values() if "difference" in model]
-    axes = chart.new_axes("Hybrid minus control (points)", grid="x")
+    scale, unit = (100, "points") if metric.percent else (1, metric.label)
+    axes = chart.new_axes(f"The hybrid's lead over the control ({unit})", grid="x")
     axes.axvline(0, color=INK, lw=1)
     for place, model in enumerate(controls):
         color = VERDICT_COLORS[model["verdict"]]
         axes.plot(
-            100 * np.array(model["interval"]),
+            scale * np.array(model["interval"]),
             [place] * 2,
             color=color,
             lw=2.5,
             solid_capstyle="round",
         )
-        axes.plot(100 * model["difference"], place, "o", color=color, mec="white", ms=9)
+        axes.plot(scale * model["difference"], place, "o", color=color, mec="white", ms=9)
     axes.set_yticks(
         range(len(controls)),
         [fill(model["label"].replace("same ", "same\xa0"), 15) for model in controls],
     )
-    reach = 112 * np.abs([model["interval"] for model in controls]).max()
+    reach = 1.12 * scale * np.abs([model["interval"] for model in controls]).max()
     axes.set(xlim=(-reach, reach), ylim=(len(controls) - 0.5, -0.5))
     axes.set_title("← control is better", loc="left", fontsize=9, color=GREY)
     axes.set_title("hybrid is better →", loc="right", fontsize=9, color=GREY)
@@ -41,7 +43,7 @@ def differences(baseline: Result) -> Chart:
         "model",
         "parameters",
         baseline["metric"],
-        "hybrid_minus_model",
+        "hybrid_lead",
         "low",
         "high",
         "verdict",
@@ -50,7 +52,7 @@ def differences(baseline: Result) -> Chart:
         [
             m["label"],
             m["parameters"],
-            m["accuracy"],
+            m["score"],
             m.get("difference"),
             *m.get("interval", [None] * 2),
             m.get("verdict"),
@@ -60,17 +62,16 @@ def differences(baseline: Result) -> Chart:
     return chart.finish(axes, header, rows)
 
 
-def against_classical(baseline: Result) -> Chart:
-    axes = chart.new_axes("Epoch", f"Test {baseline['metric'].replace('_', ' ')}")
+def against_classical(baseline: Stored, metric: Metric) -> Chart:
+    axes = chart.new_axes("Epoch", f"Test {metric.label}")
     columns: dict[str, list[Any]] = {}
     means = []
     for name, color in (("classical", ORANGE), ("hybrid", VIOLET)):
         model = baseline["models"][name]
-        mean, spread = np.mean(model["curves"], 0), np.std(model["curves"], 0, ddof=1)
+        mean, spread = metric.sign * np.mean(model["curves"], 0), np.std(model["curves"], 0, ddof=1)
+        low, high = (np.clip(edge, *metric.limits) for edge in (mean - spread, mean + spread))
         epochs = range(1, len(mean) + 1)
-        axes.fill_between(
-            epochs, mean - spread, np.minimum(mean + spread, 1), color=color, alpha=0.16, lw=0
-        )
+        axes.fill_between(epochs, low, high, color=color, alpha=0.16, lw=0)
         axes.plot(
             epochs,
             mean,
@@ -85,36 +86,40 @@ def against_classical(baseline: Result) -> Chart:
             f"{name}_mean": mean.tolist(),
             f"{name}_sd": spread.tolist(),
         }
-        means += [mean, np.minimum(mean + spread, 1)]
-    chart.zoom_on_plateau(axes, means)
+        means += [mean, high]
+    chart.zoom_on_plateau(axes, means, metric)
     chart.as_count(axes.xaxis)
-    chart.as_percent(axes.yaxis)
+    chart.as_score(axes.yaxis, metric)
     return chart.finish(axes, list(columns), zip(*columns.values(), strict=True))
 
 
-def ladder(result: Result) -> Chart:
+def ladder(result: Stored, metric: Metric) -> Chart:
     models = list(result["models"].values())
-    axes = chart.new_axes("", "Test accuracy", height=chart.TALL)
-    labels = [fill(model["label"], 9) for model in models]
-    accuracy, (low, high) = (
-        np.array([m["accuracy"] for m in models]),
-        np.transpose([m["interval"] for m in models]),
-    )
-    axes.bar(labels, accuracy, 0.66, color=[LILAC] * (len(models) - 1) + [VIOLET])
+    axes = chart.new_axes("", f"Test {metric.label}", height=chart.TALL)
+    labels, scores = [fill(model["label"], 9) for model in models], [m["score"] for m in models]
+    intervals = [model["interval"] or [model["score"]] * 2 for model in models]
+    low, high = np.transpose(intervals)
+    axes.bar(labels, scores, 0.66, color=[LILAC] * (len(models) - 1) + [VIOLET])
     axes.vlines(labels, low, high, color=INK, lw=1.2)
-    for place, (value, top) in enumerate(zip(accuracy, high, strict=True)):
-        axes.text(place, top + 0.02, f"{value:.1%}", ha="center", fontweight="bold")
-    axes.set_ylim(0, 1.1)
+    for place, (score, top) in enumerate(zip(scores, np.maximum(high, 0), strict=True)):
+        style: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "weight": "bold"}
+        axes.annotate(metric.text(score), (place, top), (0, 4), **style)
+    if result["constant_score"] is not None:
+        axes.axhline(
+            result["constant_score"], color=ORANGE, ls="--", lw=1.2, label="Constant answer"
+        )
+    axes.margins(y=0.1)
     axes.tick_params(axis="x", length=0)
-    chart.as_percent(axes.yaxis)
+    chart.as_score(axes.yaxis, metric)
     rows = [
-        [m["label"].replace("+", "with"), m["parameters"], m["accuracy"], *m["interval"]]
-        for m in models
+        [model["label"].replace("+", "with"), model["parameters"], model["score"], *interval]
+        for model, interval in zip(models, intervals, strict=True)
     ]
-    return chart.finish(axes, ["model", "parameters", "test_accuracy", "low", "high"], rows)
+    header = ["model", "parameters", f"test_{chart.column(metric)}", "low", "high"]
+    return chart.finish(axes, header, rows)
 
 
-def proxy(result: Result) -> Chart:
+def proxy(result: Stored, metric: Metric) -> Chart:
     epochs = range(1, len(result["pearson"]) + 1)
     axes = chart.new_axes("Epoch", f"Correlation with epoch {epochs[-1]}")
     for name, label, color in (
@@ -133,12 +138,12 @@ def proxy(result: Result) -> Chart:
     return chart.finish(axes, ["epoch", "pearson", "spearman"], rows)
 
 
-def class_cosines(result: Result) -> Chart:
+def class_cosines(result: Stored, metric: Metric) -> Chart:
     cosines = result["class_cosines"]
     return class_matrix(cosines, np.square(cosines), result["classes"], "", "", "{:.2f}")
 
 
-def input_cosines(result: Result) -> Chart:
+def input_cosines(result: Stored, metric: Metric) -> Chart:
     edges, counts = result["input_cosine_edges"], result["input_cosine_counts"]
     axes = chart.new_axes(
         "Cosine between the circuit's output and input", "Samples", height=chart.TALL

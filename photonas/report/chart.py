@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from photonas.files import csv_cells
+from photonas.tasks.metric import Metric
 
 INK, GREY, RULE = "#1c2230", "#6a7386", "#e3e6ed"
 VIOLET, LILAC, ORANGE, TEAL = "#5a3fd6", "#b7abee", "#dd7311", "#0e8a7d"
@@ -98,6 +99,14 @@ def as_percent(axis: Axis) -> None:
     axis.set_major_formatter(lambda value, _: f"{100 * value:.4g}%" if value < 1.00001 else "")
 
 
+def as_score(axis: Axis, metric: Metric) -> None:
+    if metric.percent:
+        as_percent(axis)
+    else:
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(lambda value, _: f"{value:,.6g}".replace("-", "−"))
+
+
 def as_count(axis: Axis) -> None:
     axis.set_major_locator(MaxNLocator(8, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
 
@@ -115,11 +124,17 @@ def log_x(axes: Axes) -> None:
     )
 
 
-def zoom_on_plateau(axes: Axes, curves: Iterable[Sequence[float]]) -> None:
+def zoom_on_plateau(axes: Axes, curves: Iterable[Sequence[float]], metric: Metric) -> None:
     """A learning curve's first epochs would squeeze the rest into a line."""
     tails = np.concatenate([curve[len(curve) // 12 :] for curve in curves])
-    room = max(np.ptp(tails), 0.01)
-    axes.set_ylim(max(tails.min() - 0.25 * room, 0), tails.max() + 0.1 * room)
+    room = max(np.ptp(tails), 0.01 * (abs(tails.mean()) if metric.in_units else 1)) or 1
+    bottom = np.clip(tails.min() - 0.25 * room, metric.limits[0], np.inf)
+    axes.set_ylim(bottom, tails.max() + 0.1 * room)
+
+
+def column(metric: Metric) -> str:
+    """Its name in a CSV file's header."""
+    return metric.label.lower().replace(" ", "_").replace("-", "_").replace("²", "2")
 
 
 def marker(values: Sequence[Any]) -> str:

@@ -1,85 +1,28 @@
-"""The model and its circuit, drawn as SVG from their genes."""
+"""The model and its circuit, drawn as SVG."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from photonas.families.genes import Genes
-from photonas.networks.blueprint import Shape
+from photonas.families.family import Candidate, Stage
 from photonas.optics.circuit import Circuit
 from photonas.report.chart import Chart, short
-from photonas.report.text import TEMPLATES, count
-
-ACTIVATIONS = {"relu": "ReLU", "silu": "SiLU", "gelu": "GELU", "tanh": "tanh"}
-
-
-@dataclass(frozen=True)
-class Stage:
-    """`outputs` is how many numbers it hands on for a sample."""
-
-    title: str
-    lines: list[str]
-    outputs: int | None
-    kind: str = "classical"
+from photonas.report.text import TEMPLATES
+from photonas.wording import counted
 
 
-def stages(genes: Genes, shape: Shape) -> list[list[Stage]]:
-    """The network's steps. Two stages in one step work side by side."""
-    circuit, sample = genes.circuit, shape.sample
-    if shape.images:
+def _steps(candidate: Candidate) -> list[list[Stage]]:
+    """The sample, then the family's stages, with their text cut to fit a box."""
+    sample = candidate.shape.sample
+    if candidate.shape.images:
         source = Stage("Image", [" × ".join(map(str, sample))], None, "data")
-        grid = " × ".join(
-            str(min(genes.pool_size, side >> genes.conv_blocks)) for side in sample[:2]
-        )
-        widths = [str(genes.conv_channels << block) for block in range(genes.conv_blocks)]
-        widths[1:-1] = ["…"] if len(widths) > 3 else widths[1:-1]
-        lines = [f"{', '.join(widths)} channels", f"pooled to {grid}"]
-        branch = Stage("Convolutions", lines, circuit.inputs)
     else:
-        source = Stage("Row", [count(sample[0], "feature")], None, "data")
-        branch = Stage("Dense branch", [f"{genes.dense_width} units, SiLU"], circuit.inputs)
-    pre = _hidden(
-        genes.pre_depth, genes.pre_width, genes.pre_activation, genes.pre_bn, genes.pre_dropout
-    )
-    head = _hidden(
-        genes.clf_depth - 1, genes.clf_width, genes.clf_activation, genes.clf_bn, genes.clf_dropout
-    )
-    encoder = [short(genes.phase_activation, 20), f"scale from {genes.phase_scale_init:g}"]
-    optics = [
-        count(circuit.modes, "mode"),
-        count(circuit.photons, "photon"),
-        count(circuit.outcomes, "outcome"),
-    ]
-    return [
-        [source],
-        [
-            Stage("PCA", [count(shape.components, "component"), "BatchNorm"], shape.components),
-            branch,
-        ],
-        [Stage("Pre-quantum MLP", ["fusion, SiLU", *pre, "linear"], circuit.inputs)],
-        [
-            Stage(
-                "Phase encoder",
-                encoder + ["with a bias"] * genes.phase_bias,
-                circuit.inputs,
-                "encoder",
-            )
-        ],
-        [Stage("Photonic circuit", optics, circuit.outputs, "photonic")],
-        [
-            Stage(
-                "Classifier",
-                ["BatchNorm"] * genes.q_bn + [*head, f"{shape.classes:,} classes"],
-                None,
-            )
-        ],
-    ]
+        source = Stage("Row", [counted(sample[0], "feature")], None, "data")
 
+    def fitted(stage: Stage) -> Stage:
+        lines = [short(line, 22) for line in stage.lines]
+        return replace(stage, title=short(stage.title), lines=lines)
 
-def _hidden(layers: int, width: int, activation: str, norm: bool, dropout: float) -> list[str]:
-    if not layers:
-        return []
-    lines = [f"{layers} × {width} units, {ACTIVATIONS[activation]}"]
-    return lines + ["BatchNorm"] * norm + [f"dropout {dropout:g}"] * bool(dropout)
+    return [[source], *([fitted(stage) for stage in step] for step in candidate.stages())]
 
 
 @dataclass(frozen=True)
@@ -91,9 +34,9 @@ class _Box:
     height: float
 
 
-def architecture(genes: Genes, shape: Shape, *, upright: bool = False) -> Chart:
+def architecture(candidate: Candidate, *, upright: bool = False) -> Chart:
     """From left to right or, for a narrow screen, `upright`. Boxes are placed by their centres."""
-    steps, gap = stages(genes, shape), 34
+    steps, gap = _steps(candidate), 34
     breadth, reached = (340 if upright else 164), 1.0
     placed: list[list[_Box]] = []
     for step in steps:

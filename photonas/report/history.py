@@ -26,15 +26,16 @@ class Generation:
     improved: bool
 
 
-def generations(trials: Sequence[FrozenTrial]) -> list[Generation]:
+def generations(trials: Sequence[FrozenTrial], sign: int = 1) -> list[Generation]:
+    """With a metric's `sign`, in its scores."""
     fitness: dict[int, list[float]] = {}
     for trial in trials:
         if trial.state == TrialState.COMPLETE:
-            fitness.setdefault(trial.user_attrs["generation"], []).append(trial.values[0])
+            fitness.setdefault(trial.user_attrs["generation"], []).append(sign * trial.values[0])
     history: list[Generation] = []
     for number, values in sorted(fitness.items()):
-        values.sort(reverse=True)
-        improved = not history or values[0] > history[-1].record
+        values.sort(reverse=sign > 0)
+        improved = not history or sign * values[0] > sign * history[-1].record
         record = values[0] if improved else history[-1].record
         history.append(
             Generation(

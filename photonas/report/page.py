@@ -9,20 +9,21 @@ from typing import Any
 
 from markupsafe import Markup
 from optuna.trial import FrozenTrial
-from pydantic import BaseModel, ValidationError
 
-from photonas import files
 from photonas.devices.estimate import estimate_run
 from photonas.errors import InputError
-from photonas.evaluation import NAMES, store
+from photonas.evaluation import store
 from photonas.evaluation.importance import gene_importance
-from photonas.families.genes import Genes
-from photonas.report import analysis_charts, diagrams, history, repeat, run_charts
+from photonas.evaluation.names import NAMES, obstacle
+from photonas.families.hybrid import Hybrid
+from photonas.report import analysis_charts, diagrams, history, repeat, run_charts, task_charts
 from photonas.report.chart import Chart, styled, to_csv
 from photonas.report.text import TEMPLATES
-from photonas.runs.run import Run
-from photonas.searching.coordinator import front, winners
+from photonas.runs.result import Result
+from photonas.runs.snapshot import Snapshot
+from photonas.runs.trials import front, winners
 from photonas.space import Genome
+from photonas.tasks.lookup import TASKS, all_metrics
 
 PAPER_QPU = "ascella-paper"
 ANALYSIS_CHARTS = {
@@ -33,12 +34,10 @@ ANALYSIS_CHARTS = {
     "class-cosines": ("contribution", analysis_charts.class_cosines),
     "input-cosines": ("contribution", analysis_charts.input_cosines),
 }
-RUN_CHARTS = (
-    "architecture circuit convergence top-five importance pareto accuracy loss confusion shots"
-)
+RUN_CHARTS = "architecture circuit convergence top-five importance pareto accuracy score loss shots"
 FILES = {
     f"figures/{name}.{kind}"
-    for name in (*ANALYSIS_CHARTS, *RUN_CHARTS.split(), "genome", "time")
+    for name in (*ANALYSIS_CHARTS, *RUN_CHARTS.split(), *task_charts.NAMES, "genome", "time")
     for kind in ("svg", "csv")
 }
 """All that a report may write there. One that this report lacks is out of date."""
@@ -58,54 +57,38 @@ class Page:
     files: dict[str, str]
 
 
-class _Result(BaseModel, strict=True):
-    """What the report reads of result.json."""
-
-    genome: dict[str, Any]
-    fitness: float | None
-    trial: int | None
-    shots: int | None
-    parameters: int
-    final_epochs: int
-    test_size: int
-
-
-class _TestedResult(_Result):
-    test_accuracy: float
-    test_balanced_accuracy: float
-    ideal_test_accuracy: float
-    test_interval: list[float]
-    confusion: list[list[int]]
-
-
-def render(run: Run, *, classical: bool = False) -> Page:
-    result, trials, genome = _result(run), run.study.get_trials(deepcopy=False), run.genome
-    analyses = {name: store.current(run, name) for name in NAMES}
-    genes = _genes(run, genome) if genome else None
-    effects, generations = gene_importance(trials), history.generations(trials)
+def render(run: Snapshot, *, classical: bool = False) -> Page:
+    result, trials, genome = run.result, run.study.get_trials(deepcopy=False), run.genome
+    analyses, metric = {name: store.current(run, name) for name in NAMES}, run.metric
+    candidate = run.setup.ideal_candidate(genome) if genome else None
+    circuit = candidate.circuit if isinstance(candidate, Hybrid) else None
+    effects, generations = gene_importance(trials), history.generations(trials, metric.sign)
     estimates, no_estimate = _estimates(run, classical) if result else ([], None)
-    metric = run.settings.metric.replace("_", " ")
+    points = front(run.study) if run.settings.qpu else []
 
     charts: dict[str, Chart] = {}
+    narrow: dict[str, Chart] = {}
     with styled():
-        if genes:
-            charts["architecture"] = diagrams.architecture(genes, run.preprocessor.shape)
-        if genes and not run.plan.own_circuit:
-            charts["circuit"] = diagrams.circuit(genes.circuit)
+        if candidate:
+            charts["architecture"] = diagrams.architecture(candidate)
+            narrow["upright"] = diagrams.architecture(candidate, upright=True)
+        if circuit:
+            charts["circuit"] = diagrams.circuit(circuit)
+            narrow["narrow"] = diagrams.circuit(circuit, narrow=True)
         if generations:
             charts["convergence"] = run_charts.convergence(generations, metric)
             charts["top-five"] = run_charts.top_candidates(generations, metric)
         if effects:
             charts["importance"] = run_charts.importance(effects)
-        if points := front(run.study) if run.settings.qpu else []:
-            charts["pareto"] = run_charts.pareto(
-                winners(run.study), points, (result or {}).get("trial"), metric
-            )
+        if points:
+            winner = result.trial if result else None
+            charts["pareto"] = run_charts.pareto(winners(run.study), points, winner, metric)
         if result:
-            charts |= _model_charts(run, result, metric)
+            charts |= _model_charts(run, result)
+        metrics = all_metrics(run.registry.all("metric"))
         for name, (analysis, draw) in ANALYSIS_CHARTS.items():
             if found := analyses[analysis]:
-                charts[name] = draw(found)
+                charts[name] = draw(found, metrics[found.get("metric", run.settings.metric)])
 
     tables = {name: to_csv(each.rows) for name, each in charts.items()}
     if genome:
@@ -126,26 +109,27 @@ def render(run: Run, *, classical: bool = False) -> Page:
     html = TEMPLATES.get_template("report.html").render(
         run=run,
         name=repeat.data_name(run) or run.folder.path.name,
-        searched=run.manifest["command"] == "search",
+        searched=run.searched,
         result=result,
         metric=metric,
-        genes=genes,
+        metrics=metrics,
+        task=TASKS[str(run.settings.task)],
+        candidate=candidate,
+        circuit=circuit,
+        obstacles={name: obstacle(run, name) for name in NAMES},
         genome=_genome_rows(run, genome) if genome else {},
         best=next(iter(winners(run.study)), None),
         trials=len(trials),
         tally=history.tally(trials),
         front=points,
-        train_point=points and repeat.train_point(run, _good_and_fast(points)),
+        train_point=points and repeat.train_point(run, _good_and_fast(run, points)),
         analyses=analyses,
         stale=[name for name in NAMES if store.exists(run, name) and not analyses[name]],
         estimates=estimates,
         no_estimate=no_estimate,
         terms=TERMS,
         charts=charts,
-        drawings={name: _inline(name, each) for name, each in charts.items()},
-        upright=genes
-        and _inline("upright", diagrams.architecture(genes, run.preprocessor.shape, upright=True)),
-        narrow=genes and _inline("narrow", diagrams.circuit(genes.circuit, narrow=True)),
+        drawings={name: _inline(name, each) for name, each in (charts | narrow).items()},
         tables=tables,
         command=repeat.command(run),
         config=config,
@@ -160,33 +144,21 @@ def render_error(error: InputError) -> str:
     return Markup("<!doctype html><title>No report</title><p>{}").format(error)
 
 
-def _result(run: Run) -> dict[str, Any] | None:
-    if result := run.result:
-        try:
-            (_TestedResult if result["test_size"] else _Result).model_validate(result)
-        except ValidationError as error:
-            problem = error.errors()[0]
-            raise files.unreadable(
-                run.folder.result, f"{problem['loc'][0]}: {problem['msg']}"
-            ) from None
-    return result
-
-
-def _genes(run: Run, genome: Genome) -> Genes:
-    return run.plan.genes(genome).canonical(run.preprocessor.shape.sample)
-
-
-def _model_charts(run: Run, result: dict[str, Any], metric: str) -> dict[str, Chart]:
-    charts = {"loss": run_charts.loss_curve(run.outcome, bool(result["test_size"]))}
-    if result["test_size"]:
-        charts["accuracy"] = run_charts.accuracy_curve(run.outcome, metric)
-        charts["confusion"] = run_charts.confusion(result["confusion"], run.classes)
-    if result.get("accuracy_by_shots"):
-        charts["shots"] = run_charts.shots(result)
+def _model_charts(run: Snapshot, result: Result) -> dict[str, Chart]:
+    charts, tested = {}, bool(result.test_size)
+    if run.candidate.has_epochs:
+        charts["loss"] = run_charts.loss_curve(run.outcome, run.setup.task.loss_name, tested)
+    if run.candidate.has_epochs and tested:
+        name = "accuracy" if run.metric.percent else "score"
+        charts[name] = run_charts.score_curve(run.outcome, run.metric)
+    if tested:
+        charts |= task_charts.BY_TASK[result.task](run)
+    if result.score_by_shots:
+        charts["shots"] = run_charts.shots(result, run.metric)
     return charts
 
 
-def _estimates(run: Run, classical: bool) -> tuple[list[dict[str, Any]], str | None]:
+def _estimates(run: Snapshot, classical: bool) -> tuple[list[dict[str, Any]], str | None]:
     """On the run's device, then by the paper's formula. Without the run's plugins, why not."""
     try:
         own = estimate_run(run, classical=classical)
@@ -195,24 +167,26 @@ def _estimates(run: Run, classical: bool) -> tuple[list[dict[str, Any]], str | N
     if own["qpu"] == PAPER_QPU:
         return [own], None
     paper = estimate_run(run, PAPER_QPU, classical=False)
-    if classical:  # one timing serves both
+    if "classical_ms" in own:  # one timing serves both
         paper |= {key: own[key] for key in ("classical_ms", "classical_ci95_ms")}
         paper["total_ms"] = paper["quantum_ms"] + own["classical_ms"]
     return [own, paper], None
 
 
-def _good_and_fast(points: list[FrozenTrial]) -> int:
+def _good_and_fast(run: Snapshot, points: list[FrozenTrial]) -> int:
     """The fastest trial within half a point of the fittest. The very fastest may be useless."""
-    return next(each.number for each in points if each.values[0] >= points[-1].values[0] - 0.005)
+    enough = points[-1].values[0] - 0.005 * run.setup.score_unit
+    return next(each.number for each in points if each.values[0] >= enough)
 
 
-def _genome_rows(run: Run, genome: Genome) -> dict[str, list[dict[str, Any]]]:
+def _genome_rows(run: Snapshot, genome: Genome) -> dict[str, list[dict[str, Any]]]:
     """By group: each gene's value, its options, and whether all of those build this same model."""
     groups: dict[str, list[dict[str, Any]]] = {}
-    chosen = _genes(run, genome)
+    chosen = run.setup.ideal_candidate(genome).genes_key
     for name, gene in run.plan.space.items():
         try:
-            idle = all(_genes(run, {**genome, name: option}) == chosen for option in gene.options)
+            others = (run.setup.ideal_candidate({**genome, name: each}) for each in gene.options)
+            idle = all(other.genes_key == chosen for other in others)
         except InputError:
             idle = False
         row = {"name": name, "value": genome.get(name), "options": gene.options}

@@ -5,28 +5,28 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from photonas.runs.run import Run
-from photonas.searching.plan import BUDGETS
+from photonas.planning.plan import BUDGETS
+from photonas.runs.snapshot import Snapshot
 
 CONFIG = "repeat.toml"
 
 
-def data_name(run: Run) -> str | None:
+def data_name(run: Snapshot) -> str | None:
     """Without its folders, as are all files here: the report is passed on to others."""
-    source = run.manifest["data"]["source"]
+    source = run.manifest.data.source
     return source and Path(source).name
 
 
-def command(run: Run) -> str:
-    words = _start(run, run.manifest["command"])
-    if run.manifest["command"] == "train":
+def command(run: Snapshot) -> str:
+    words = _start(run, run.manifest.command)
+    if not run.searched:
         words += ["--genome", str(run.path / "result.json")]
     return shlex.join(
         [*words, "--config", str(run.path / CONFIG), "--out", f"{run.folder.path.name}-again"]
     )
 
 
-def train_point(run: Run, trial: int) -> str:
+def train_point(run: Snapshot, trial: int) -> str:
     """The command that trains a point of the Pareto front, on the same split and device."""
     words = [
         *_start(run, "train"),
@@ -38,8 +38,8 @@ def train_point(run: Run, trial: int) -> str:
     )
 
 
-def _start(run: Run, name: str) -> list[str]:
-    test = run.manifest["data"]["test"]
+def _start(run: Snapshot, name: str) -> list[str]:
+    test = run.manifest.data.test
     return [
         "photonas",
         name,
@@ -48,11 +48,14 @@ def _start(run: Run, name: str) -> list[str]:
     ]
 
 
-def config(run: Run) -> str:
-    plan, options = run.plan, dict(run.manifest["settings"])
+def config(run: Snapshot) -> str:
+    plan, options = (
+        run.plan,
+        {name: value for name, value in run.manifest.settings.items() if value != []},
+    )
     if profile := run.folder.profile(run.settings.qpu):
         options["qpu"] = str(run.path / profile.name)
-    if run.manifest["command"] == "train":
+    if not run.searched:
         return _table(options | {"final_epochs": plan.final_epochs})
     options |= {name: getattr(plan, name) for name in BUDGETS} | {"initial": plan.initial or None}
     if plan.choose_epochs:  # naming a length would end that choice

@@ -13,6 +13,8 @@ from photonas.families.job import Outcome
 from photonas.report import chart
 from photonas.report.chart import GREY, INK, LILAC, ORANGE, VIOLET, Chart
 from photonas.report.history import TOP, Generation
+from photonas.runs.result import Result
+from photonas.tasks.metric import Metric
 
 SHADES = LinearSegmentedColormap.from_list("shades", ["#ffffff", LILAC, "#4a2fc4"])
 NAMED_CLASSES, NUMBERED_CLASSES = 30, 14
@@ -20,8 +22,8 @@ NAMED_CLASSES, NUMBERED_CLASSES = 30, 14
 GENES_SHOWN = 10
 
 
-def convergence(history: Sequence[Generation], metric: str) -> Chart:
-    axes = chart.new_axes("Generation", f"Validation {metric}")
+def convergence(history: Sequence[Generation], metric: Metric) -> Chart:
+    axes = chart.new_axes("Generation", f"Validation {metric.label}")
     x = [each.number for each in history]
     axes.plot(x, [each.top[0] for each in history], color=VIOLET, label="Best")
     axes.plot(
@@ -51,15 +53,15 @@ def convergence(history: Sequence[Generation], metric: str) -> Chart:
         if end - start > 3:
             axes.axvspan(start + 0.5, end - 0.5, color=GREY, alpha=0.08, lw=0)
     chart.as_count(axes.xaxis)
-    chart.as_percent(axes.yaxis)
+    chart.as_score(axes.yaxis, metric)
     rows = [(g.number, g.top[0], g.mean, g.worst, g.record, g.improved) for g in history]
     return chart.finish(
         axes, ["generation", "best", "mean", "worst", "best_so_far", "new_record"], rows
     )
 
 
-def top_candidates(history: Sequence[Generation], metric: str) -> Chart:
-    axes = chart.new_axes("Generation", f"Validation {metric}")
+def top_candidates(history: Sequence[Generation], metric: Metric) -> Chart:
+    axes = chart.new_axes("Generation", f"Validation {metric.label}")
     rows = [[each.number, *each.top, *[None] * (TOP - len(each.top))] for each in history]
     x, *places = np.array(rows, float).T
     for place, values in enumerate(places):
@@ -67,7 +69,7 @@ def top_candidates(history: Sequence[Generation], metric: str) -> Chart:
         label = {0: "Best", 1: "Second to fifth"}.get(place)
         axes.plot(x, values, color=VIOLET, marker=chart.marker(rows), ms=3, label=label, **style)
     chart.as_count(axes.xaxis)
-    chart.as_percent(axes.yaxis)
+    chart.as_score(axes.yaxis, metric)
     return chart.finish(axes, ["generation", *(f"place_{n + 1}" for n in range(TOP))], rows)
 
 
@@ -91,30 +93,29 @@ def importance(effects: dict[str, Effect]) -> Chart:
     return chart.finish(axes, ["gene", "share_of_variance", "beyond_chance"], rows)
 
 
-def accuracy_curve(outcome: Outcome, metric: str) -> Chart:
-    axes = chart.new_axes("Epoch", f"Test {metric}")
-    epochs = range(1, len(outcome.curve) + 1)
+def score_curve(outcome: Outcome, metric: Metric) -> Chart:
+    axes = chart.new_axes("Epoch", f"Test {metric.label}")
+    curve = [metric.sign * fitness for fitness in outcome.curve]
+    epochs = range(1, len(curve) + 1)
     axes.plot(
         epochs,
-        outcome.curve,
+        curve,
         color=VIOLET,
         marker=chart.marker(epochs),
         ms=3,
         label="After each epoch",
     )
-    axes.plot(
-        epochs[-1], outcome.curve[-1], "o", color=INK, mec="white", ms=7, label="The saved model"
-    )
-    chart.zoom_on_plateau(axes, [outcome.curve])
+    axes.plot(epochs[-1], curve[-1], "o", color=INK, mec="white", ms=7, label="The saved model")
+    chart.zoom_on_plateau(axes, [curve], metric)
     chart.as_count(axes.xaxis)
-    chart.as_percent(axes.yaxis)
+    chart.as_score(axes.yaxis, metric)
     return chart.finish(
-        axes, ["epoch", f"test_{metric.replace(' ', '_')}"], zip(epochs, outcome.curve, strict=True)
+        axes, ["epoch", f"test_{chart.column(metric)}"], zip(epochs, curve, strict=True)
     )
 
 
-def loss_curve(outcome: Outcome, tested: bool) -> Chart:
-    axes = chart.new_axes("Epoch", "Cross-entropy")
+def loss_curve(outcome: Outcome, name: str, tested: bool) -> Chart:
+    axes = chart.new_axes("Epoch", name)
     epochs = range(1, len(outcome.train_loss) + 1)
     losses = {"training": outcome.train_loss} | (
         {"test": outcome.validation_loss} if tested else {}
@@ -132,12 +133,6 @@ def loss_curve(outcome: Outcome, tested: bool) -> Chart:
     chart.as_count(axes.xaxis)
     header = ["epoch", *(f"{name}_loss" for name in losses)]
     return chart.finish(axes, header, zip(epochs, *losses.values(), strict=True))
-
-
-def confusion(counts: Sequence[Sequence[int]], classes: Sequence[Any]) -> Chart:
-    """Shaded by the square root of the row's share, so that rare mistakes show."""
-    shades = np.sqrt(np.array(counts) / np.maximum(np.sum(counts, 1, keepdims=True), 1))
-    return class_matrix(counts, shades, classes, "Predicted class", "True class", "{:d}")
 
 
 def class_matrix(
@@ -181,12 +176,14 @@ def class_matrix(
 
 
 def pareto(
-    trials: Sequence[FrozenTrial], front: Sequence[FrozenTrial], winner: int | None, metric: str
+    trials: Sequence[FrozenTrial], front: Sequence[FrozenTrial], winner: int | None, metric: Metric
 ) -> Chart:
-    axes = chart.new_axes("Time per sample on the device (ms)", f"Validation {metric}")
+    axes = chart.new_axes("Time per sample on the device (ms)", f"Validation {metric.label}")
 
     def points(some: Sequence[FrozenTrial]) -> tuple[list[float], list[float]]:
-        return [t.user_attrs["hardware_ms"] for t in some], [t.values[0] for t in some]
+        return [t.user_attrs["hardware_ms"] for t in some], [
+            metric.sign * t.values[0] for t in some
+        ]
 
     axes.plot(*points(trials), "o", color=GREY, alpha=0.35, mew=0, ms=4, label="Candidates")
     times, values = points(front)
@@ -198,21 +195,21 @@ def pareto(
         axes.plot(*points(chosen), "o", color=ORANGE, mfc="none", mew=2, ms=11, label="Winner")
     if min(points(trials)[0]) > 0:
         chart.log_x(axes)
-    chart.as_percent(axes.yaxis)
+    chart.as_score(axes.yaxis, metric)
     best = {trial.number for trial in front}
     rows = [(t.number, t.user_attrs["hardware_ms"], t.values[0], t.number in best) for t in trials]
     return chart.finish(axes, ["trial", "ms_per_sample", "fitness", "on_front"], rows)
 
 
-def shots(result: dict[str, Any]) -> Chart:
-    axes = chart.new_axes("Shots per sample", "Test accuracy")
-    counts, accuracies = zip(*result["accuracy_by_shots"], strict=True)
-    ideal = result["ideal_test_accuracy"]
-    axes.plot(counts, accuracies, "o-", color=VIOLET, label="Under noise")
+def shots(result: Result, metric: Metric) -> Chart:
+    axes = chart.new_axes("Shots per sample", f"Test {metric.label}")
+    counts, scores = zip(*result.score_by_shots, strict=True)
+    ideal: Any = result.ideal_test_score
+    axes.plot(counts, scores, "o-", color=VIOLET, label="Under noise")
     axes.axhline(ideal, color=GREY, ls="--", lw=1.2, label="Ideal circuit")
     axes.plot(
-        result["shots"],
-        result["test_accuracy"],
+        np.array([result.shots]),
+        np.array([result.test_score]),
         "o",
         color=ORANGE,
         mfc="none",
@@ -221,6 +218,7 @@ def shots(result: dict[str, Any]) -> Chart:
         label="This model",
     )
     chart.log_x(axes)
-    chart.as_percent(axes.yaxis)
-    rows = [(count, accuracy, ideal) for count, accuracy in result["accuracy_by_shots"]]
-    return chart.finish(axes, ["shots", "test_accuracy", "ideal_test_accuracy"], rows)
+    chart.as_score(axes.yaxis, metric)
+    rows = [(count, score, ideal) for count, score in result.score_by_shots]
+    name = f"test_{chart.column(metric)}"
+    return chart.finish(axes, ["shots", name, f"ideal_{name}"], rows)

@@ -6,9 +6,7 @@ from typing import Any
 
 import jinja2
 
-
-def percent(share: float) -> str:
-    return f"{share:.2%}"
+from photonas.wording import counted
 
 
 def signed(value: float, digits: int = 2) -> str:
@@ -32,10 +30,6 @@ def gene(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool | None) else str(value)
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def data_url(content: str, kind: str) -> str:
     return f"data:{kind};base64,{base64.b64encode(content.encode()).decode()}"
 
@@ -48,11 +42,10 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.filters |= {
-    "percent": percent,
     "signed": signed,
     "duration": duration,
     "gene": gene,
-    "counted": count,
+    "counted": counted,
     "data_url": data_url,
     "quoted": shlex.quote,
     "form": format,

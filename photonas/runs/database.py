@@ -11,11 +11,11 @@ from typing import Any
 import sqlalchemy as sql
 from optuna.distributions import distribution_to_json
 from optuna.storages import RDBStorage
-from optuna.storages._rdb import models
 from optuna.trial import FrozenTrial
 from sqlalchemy.orm import Session
 
 from photonas.errors import InputError, PhotonasError, missing_extra
+from photonas.optuna_private import sql_tables
 from photonas.runs.journal import open_study
 
 OUTAGE_SECONDS = 30.0
@@ -24,6 +24,7 @@ BATCH = 500
 POSTGRES = {"connect_timeout": "5", "keepalives_idle": "10", "tcp_user_timeout": "20000"}
 """Without these, libpq waits for minutes on a host that has gone."""
 
+models = sql_tables()
 log = logging.getLogger("photonas")
 
 
@@ -70,11 +71,11 @@ def _cause(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0].rstrip(".")
 
 
-class Copy:
+class DatabaseMirror:
     """Follows a growing list of trials, in a thread that outlasts a restart of the database."""
 
-    def __init__(self, database: RDBStorage, metrics: dict[str, str], name: str) -> None:
-        self._database, self._name, self._metrics = database, name, metrics
+    def __init__(self, database: RDBStorage, objectives: dict[str, str], name: str) -> None:
+        self._database, self._name, self._objectives = database, name, objectives
         self._changed = threading.Condition()
         self._trials: Sequence[FrozenTrial] = ()
         self._copied = 0
@@ -109,7 +110,8 @@ class Copy:
         while self._await_work():
             try:
                 if study_id is None:
-                    study_id = open_study(self._database, self._name, self._metrics)._study_id
+                    open_study(self._database, self._name, self._objectives)
+                    study_id = self._database.get_study_id_from_name(self._name)
                 copied = _append(self._database.engine, study_id, self._trials)
             except Exception as error:
                 if not self._failure:
@@ -131,8 +133,7 @@ class Copy:
 def _append(engine: sql.Engine, study_id: int, trials: Sequence[FrozenTrial]) -> int:
     """Add the next trials that the database lacks, and return how many it then has.
 
-    `Study.add_trial` takes two statements for each gene. This takes a few for hundreds of trials,
-    in Optuna's own tables. It counts first, since a commit that seemed to fail may have held.
+    It counts first, since a commit that seemed to fail may have held.
     """
     with Session(engine) as session, session.begin():
         models.StudyModel.find_or_raise_by_id(study_id, session, for_update=True)

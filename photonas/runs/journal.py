@@ -7,25 +7,25 @@ running trial behind, and trial n is always slot n mod P of generation n div P.
 from __future__ import annotations
 
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import optuna
 from filelock import FileLock
+from optuna.exceptions import ExperimentalWarning
 from optuna.storages import BaseStorage, JournalStorage
 from optuna.storages.journal import JournalFileBackend
-from optuna.storages.journal._file import BaseJournalFileLock
 from optuna.trial import FrozenTrial
 
 from photonas import files
+from photonas.errors import InputError
+from photonas.optuna_private import AppendingJournal
 
-if TYPE_CHECKING:
-    from photonas.runs.database import Copy
 
-
-class _Lock(BaseJournalFileLock):
+class _Lock:
     """Optuna's locks outlive a killed process. This ends with it, and drops a torn last line."""
 
     def __init__(self, journal: Path) -> None:
@@ -46,30 +46,32 @@ class _Lock(BaseJournalFileLock):
         self._lock.release()
 
 
-class Journal(JournalStorage):
-    _reading = True
+class _Finished(JournalStorage):
+    """For readers. A trial that the coordinator did not write would shift every later slot."""
 
-    def only_append(self) -> None:
-        """Optuna would read each new trial back, and keep 9 kB for it. Their ids are now void."""
-        self._reading = False
-        self._replay_result._last_created_trial_id_by_this_process = -1
-
-    def _sync_with_backend(self) -> None:
-        if self._reading:
-            super()._sync_with_backend()
+    def create_new_trial(self, study_id: int, template_trial: FrozenTrial | None = None) -> int:
+        raise InputError(
+            "A run's study takes no trials from outside. To try a genome, give it to a new search "
+            "as `initial`, or to photonas.train."
+        )
 
 
-def open_journal(path: Path) -> Journal:
+def backend(path: Path) -> JournalFileBackend:
+    lock: Any = _Lock(path.resolve())
+    return JournalFileBackend(str(path.resolve()), lock)
+
+
+def open_journal(path: Path, takes_trials: bool = True) -> JournalStorage:
     try:
-        return Journal(JournalFileBackend(str(path.resolve()), _Lock(path.resolve())))
+        return (AppendingJournal if takes_trials else _Finished)(backend(path))
     except (ValueError, KeyError, TypeError) as error:
         raise files.unreadable(path, error) from error
 
 
 def open_study(
-    storage: BaseStorage | None, name: str, metrics: dict[str, Any], **options: Any
+    storage: BaseStorage | None, name: str, objectives: dict[str, Any], **options: Any
 ) -> optuna.Study:
-    """The study of that name, made if need be. `metrics` has each objective's direction."""
+    """The study of that name, made if need be. `objectives` has each objective's direction."""
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(max(verbosity, optuna.logging.WARNING))
     try:
@@ -77,32 +79,56 @@ def open_study(
             study = optuna.load_study(study_name=name, storage=storage, **options)
         else:
             study = optuna.create_study(
-                study_name=name, storage=storage, directions=list(metrics.values()), **options
+                study_name=name, storage=storage, directions=list(objectives.values()), **options
             )
     finally:
         optuna.logging.set_verbosity(verbosity)
     if not study.metric_names:
-        # What `set_metric_names` does, without its warning that it is experimental.
-        study._storage.set_study_system_attr(study._study_id, "study:metric_names", list(metrics))
+        with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
+            study.set_metric_names(list(objectives))
     return study
 
 
-class Recorder:
-    """Writes trials in the background, while the workers train the next generation."""
+class Mirror(Protocol):
+    """A second place that receives the trials. See `database.py`."""
 
-    def __init__(self, journal: optuna.Study, copy: Copy | None = None) -> None:
-        self._journal, self._copy = journal, copy
+    seconds: float
+
+    def extend_to(self, trials: Sequence[FrozenTrial]) -> None: ...
+
+    def wait(self) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Recorder:
+    """Writes trials in the background, while the workers train the next generation.
+
+    Attributes:
+        trials: Those that are written. Without a `path` they are kept in memory alone.
+    """
+
+    def __init__(
+        self, path: Path | None, name: str, objectives: dict[str, str], mirror: Mirror | None = None
+    ) -> None:
+        storage = open_journal(path) if path else None
+        self._journal, self._mirror = open_study(storage, name, objectives), mirror
         self._thread = ThreadPoolExecutor(1)
         self._pending: Future | None = None
         self._seconds = 0.0
-        self.trials = journal.get_trials(deepcopy=False)
-        if isinstance(journal._storage, Journal):
-            journal._storage.only_append()
+        self.trials = self._journal.get_trials(deepcopy=False)
+        if strays := [each for each in self.trials if "slot" not in each.user_attrs]:
+            raise InputError(
+                f"Trial {strays[0].number} in {path} was added from outside, so the search cannot "
+                "go on. Start another --out, with that genome as `initial`."
+            )
+        if isinstance(storage, AppendingJournal):
+            storage.only_append()
 
     @property
     def seconds(self) -> float:
         """The processor time that writing has taken."""
-        return self._seconds + (self._copy.seconds if self._copy else 0)
+        return self._seconds + (self._mirror.seconds if self._mirror else 0)
 
     def add(self, trials: Sequence[FrozenTrial], then: Callable[[], None]) -> None:
         self.wait()
@@ -122,11 +148,11 @@ class Recorder:
         try:
             self._thread.shutdown()
             self.wait()
-            if self._copy and not error:
-                self._copy.wait()
+            if self._mirror and not error:
+                self._mirror.wait()
         finally:
-            if self._copy:
-                self._copy.close()
+            if self._mirror:
+                self._mirror.close()
 
     def _write(self, trials: Sequence[FrozenTrial], then: Callable[[], None]) -> None:
         for trial in trials:
@@ -134,5 +160,5 @@ class Recorder:
             self.trials.append(trial)
         then()
         self._seconds = time.thread_time()
-        if self._copy:
-            self._copy.extend_to(self.trials)
+        if self._mirror:
+            self._mirror.extend_to(self.trials)

@@ -1,1 +1,1 @@
-"""A search from start to saved model. The coordinator never imports torch: workers do."""
+"""The search: from a command's settings to a trained winner in the run's folder."""

@@ -1,106 +1,107 @@
-"""The winner's full training, and the only use of the test split in a search."""
+"""The winner's full training, and the only use of the test rows in a search."""
 
+import math
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from photonas.devices.qpu import describe
 from photonas.errors import InputError, PhotonasError
-from photonas.families.job import Outcome, class_weights, mean_survival
-from photonas.networks.blueprint import Blueprint
-from photonas.progress import Progress
+from photonas.families.family import Candidate, Weights
+from photonas.families.job import Outcome, mean_survival
+from photonas.optics.circuit import IDEAL
+from photonas.runs import probes
 from photonas.runs.folder import RunFolder
-from photonas.searching.experiment import Experiment
-from photonas.searching.search import Winner
+from photonas.runs.result import Result
+from photonas.runs.tables import write_test_predictions
+from photonas.searching.session import Session
+from photonas.searching.winner import Winner
 
 SURVIVAL_ROWS = 1000
-SHOTS = (10, 30, 100, 300, 1000, 3000, 10_000)
 
 
-def train_in_full(
-    experiment: Experiment, winner: Winner, folder: RunFolder, progress: Progress
-) -> dict[str, Any]:
-    """Save the trained model, and return what result.json says of it."""
-    blueprint, epochs = experiment.blueprint(winner.genome), winner.epochs
-    job = experiment.full_job(blueprint, epochs)
-    start = None
+def train_in_full(session: Session, winner: Winner, folder: RunFolder) -> Result:
+    """Leave the model and its test predictions as drafts, under their names in `folder.work`."""
+    setup, candidate = session.setup, session.setup.candidate(winner.genome)
+    job, start = session.full_job(candidate, winner.epochs), None
     with suppress(InputError):  # an extended search often keeps its winner
-        saved, key = Outcome.load(folder.model)
-        start = saved if key == job.key else None
-    experiment.service.folder = folder.work / "final"
-    with progress.stage(f"Training for {epochs} epochs") as update:
-        [outcome] = experiment.service.run([job], [start], update)
+        saved, notes = Outcome.load(folder.model)
+        start = saved if notes["job"] == job.key else None
+    title = f"Training for {job.epochs} epochs" if candidate.has_epochs else "Fitting the winner"
+    with session.progress.stage(title) as watch:
+        [outcome] = session.dispatcher.run([job], folder.work / "final", [start], watch)
     if outcome.error:
         raise PhotonasError(f"The full training failed. {outcome.error}")
-    outcome.save(folder.model, job.key)
+    probe = probes.model_probe(setup, candidate, outcome.weights, session.dispatcher.call)
+    outcome.save(folder.work / folder.model.name, job=job.key, probe=probe)
 
-    rows = experiment.proxy_validation[:SURVIVAL_ROWS]
-    survival = mean_survival(experiment.predict(blueprint, outcome, rows)[1])
-    if experiment.settings.qpu:
-        blueprint = _within_limits(experiment, blueprint, survival)
-    circuit = blueprint.genes.circuit
-    return {
-        "genome": dict(winner.genome),
-        "fitness": winner.fitness,
-        "trial": winner.trial,
-        **_test(experiment, blueprint, outcome),
-        "inputs": circuit.inputs,
-        "modes": circuit.modes,
-        "photons": circuit.photons,
-        "shots": blueprint.noise.shots,
-        "survival": survival,
-        "parameters": outcome.parameters,
-        "final_epochs": epochs,
-        "finalists": [vars(standing) for standing in winner.standings],
-    }
-
-
-def _within_limits(experiment: Experiment, blueprint: Blueprint, survival: float) -> Blueprint:
-    """Longer training can lower the post-selection rate. Fewer shots then keep the limits."""
-    device, circuit = experiment.recipe.device, describe(blueprint.genes, survival)
-    shots = device.most_shots(circuit)
-    if not shots:
-        raise PhotonasError(
-            f"The trained circuit breaks a limit with any shots. {device.objection(circuit)}"
-        )
-    return replace(blueprint, noise=replace(blueprint.noise, shots=shots))
-
-
-def _test(experiment: Experiment, blueprint: Blueprint, outcome: Outcome) -> dict[str, Any]:
-    test, classes = experiment.test, blueprint.shape.classes
-    if not len(test):
-        return {"test_accuracy": None, "test_size": 0}
-
-    labels, predicted = test.y, experiment.predict(blueprint, outcome, test)[0]
-    right, exact = predicted == labels, blueprint.ideal()
-    ideal = right if blueprint == exact else experiment.right(exact, outcome)
-    confusion = np.bincount(labels * classes + predicted, minlength=classes**2).reshape(
-        classes, classes
+    candidate, circuit = _measure_circuit(session, candidate, outcome.weights)
+    return Result(
+        task=setup.task.name,
+        family=setup.settings.family,
+        metric=setup.settings.metric,
+        genome=dict(winner.genome),
+        fitness=winner.fitness,
+        trial=winner.trial,
+        parameters=outcome.parameters,
+        final_epochs=job.epochs,
+        finalists=winner.standings,
+        failures=winner.failures,
+        **circuit,
+        **_test(session, candidate, outcome.weights, folder),
     )
+
+
+def _measure_circuit(
+    session: Session, candidate: Candidate, weights: Weights
+) -> tuple[Candidate, dict[str, Any]]:
+    """The candidate with the shots that keep the device's limits, and its circuit's figures.
+
+    Longer training can lower the post-selection rate, and so the shots that there is time for.
+    """
+    if not candidate.describe_circuit():
+        return candidate, {}
+    qpu, rows = session.setup.qpu, session.parts.proxy_validation[:SURVIVAL_ROWS]
+    circuit = candidate.describe_circuit(
+        mean_survival(session.predict(candidate, weights, rows)[1])
+    )
+    assert circuit
+    if refusal := qpu.refusal(circuit):
+        if not (shots := qpu.most_shots(circuit)):
+            raise PhotonasError(f"The trained circuit breaks a limit with any shots. {refusal}")
+        candidate = candidate.under(replace(candidate.noise, shots=shots))
+    return candidate, vars(circuit) | {"shots": candidate.noise.shots}
+
+
+def _test(
+    session: Session, candidate: Candidate, weights: Weights, folder: RunFolder
+) -> dict[str, Any]:
+    task, metric, parts = session.setup.task, session.setup.metric, session.parts
+    targets, blocks = parts.test.y, parts.test_blocks
+    predictions = session.predict(candidate, weights, parts.test, probabilities=True)[0]
+    draft = folder.work / folder.test_predictions.name
+    write_test_predictions(draft, task, parts.test_rows, targets, predictions)
+    if not len(targets):
+        return {"test_size": 0} | task.own_results(targets, predictions, predictions, {}, blocks)
+
+    ideal = predictions
+    if candidate.noise != IDEAL:
+        ideal = session.predict(candidate.under(IDEAL), weights, parts.test)[0]
     by_shots = {}
-    if experiment.settings.qpu:
-        noises = [replace(blueprint.noise, shots=shots) for shots in SHOTS]
-        accuracies = [
-            float(experiment.right(replace(blueprint, noise=n), outcome).mean()) for n in noises
-        ]
-        by_shots = {"accuracy_by_shots": list(zip(SHOTS, accuracies, strict=True))}
-    return by_shots | {
-        "test_accuracy": float(right.mean()),
-        "test_interval": wilson_interval(int(right.sum()), len(test)),
-        "test_size": len(test),
-        "test_balanced_accuracy": float(
-            np.mean(right * class_weights(labels, classes, "balanced_accuracy")[labels])
-        ),
-        "ideal_test_accuracy": float(ideal.mean()),
-        "confusion": confusion.tolist(),
-    }
-
-
-def wilson_interval(successes: int, trials: int) -> list[float]:
-    """95%. Unlike the normal approximation, it holds near an accuracy of 1."""
-    z2 = 1.959963984540054**2
-    centre = (successes + z2 / 2) / (trials + z2)
-    half = (z2 * successes * (trials - successes) / trials + z2**2 / 4) ** 0.5 / (trials + z2)
-    return [max(centre - half, 0.0), min(centre + half, 1.0)]
+    for shots in session.setup.qpu.shot_counts:
+        noisy = candidate.under(replace(candidate.noise, shots=shots))
+        by_shots[shots] = session.predict(noisy, weights, parts.test)[0]
+    constants = (metric.fitness(targets, each) for each in task.constant_answers(targets))
+    interval = task.interval(metric, targets, predictions, blocks)
+    known = interval if all(map(math.isfinite, interval)) else None
+    scores = task.scores(targets, predictions)
+    scores[session.setup.settings.metric] = score = metric.score(targets, predictions)
+    return {
+        "test_size": len(targets),
+        "test_score": score,
+        "test_score_interval": known,
+        "test_interval": known,
+        "constant_score": metric.sign * max(filter(math.isfinite, constants), default=math.nan),
+        "ideal_test_score": metric.score(targets, ideal),
+        "test_metrics": scores,
+        "score_by_shots": [(n, metric.score(targets, each)) for n, each in by_shots.items()],
+    } | task.own_results(targets, predictions, ideal, by_shots, blocks)

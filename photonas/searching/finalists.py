@@ -5,87 +5,75 @@ plan leaves the length of the full training open, it is chosen here too. The lon
 and seldom wins, so only the leaders try it, and only if the longest so far is ahead.
 """
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
-from operator import attrgetter
+from pathlib import Path
 
 import numpy as np
 from optuna.trial import FrozenTrial
 
 from photonas.data.samples import Selection
-from photonas.data.splits import stratified_order
-from photonas.families.job import Outcome
-from photonas.progress import Progress, Update
-from photonas.searching.experiment import Experiment
-from photonas.searching.plan import FOLDS
+from photonas.planning.plan import FOLDS
+from photonas.runs.result import Standing
+from photonas.searching.session import Session
 
 LEADERS = 2
 
 
-@dataclass(frozen=True)
-class Standing:
-    """A finalist trained for `epochs`: its metric and its loss, averaged over the folds."""
-
-    trial: int
-    epochs: int
-    metric: float
-    loss: float
-
-    @property
-    def badness(self) -> float:
-        """The error rate is what counts, but on few rows only the loss tells two models apart."""
-        return 1 - self.metric + self.loss / 2
-
-
 def rerank(
-    experiment: Experiment, finalists: Mapping[int, FrozenTrial], progress: Progress
+    session: Session, finalists: Mapping[int, FrozenTrial], checkpoints: Path
 ) -> list[Standing]:
     """The best first. A finalist that fails in any fold is left out."""
-    *shorter, longest = experiment.plan.finalist_epochs
-    with progress.stage(f"Ranking {len(finalists)} finalists") as watch:
-        standings = _rank(experiment, finalists.values(), shorter or [longest], watch)
+    setup = session.setup
+
+    def badness(standing: Standing) -> float:
+        """The metric is what counts, but on few rows only the loss tells two models apart."""
+        return standing.loss / 2 - standing.metric / setup.score_unit
+
+    *shorter, longest = setup.plan.finalist_epochs
+    title = f"Ranking {len(finalists)} finalists"
+    standings = _train(session, finalists.values(), shorter or [longest], checkpoints, title)
+    standings.sort(key=badness)
     if shorter and standings and standings[0].epochs == shorter[-1]:
         leaders = [finalists[s.trial] for s in standings if s.epochs == shorter[-1]][:LEADERS]
-        with progress.stage(f"Trying the leaders for {longest} epochs") as watch:
-            standings += _rank(experiment, leaders, [longest], watch)
-    return sorted(standings, key=attrgetter("badness"))
+        title = f"Trying the leaders for {longest} epochs"
+        standings += _train(session, leaders, [longest], checkpoints, title)
+    return sorted(standings, key=badness)
 
 
-def _folds(experiment: Experiment) -> list[tuple[Selection, Selection]]:
+def _folds(session: Session) -> list[tuple[Selection, Selection]]:
     """At most one for each generation: a short search should be a quick one."""
-    plan = experiment.plan
-    rows = experiment.train[stratified_order(experiment.train.y, (experiment.settings.seed, 1))]
-    stretches = np.array_split(np.arange(len(rows)), min(FOLDS, len(rows)))[::-1]
+    plan, rows = session.setup.plan, session.parts.train
+    folds = session.parts.splitter.folds(FOLDS, (session.setup.settings.seed, 1))
     return [
-        (
-            rows[np.delete(np.arange(len(rows)), held)[: plan.finalist_rows]],
-            rows[held[: plan.validation_rows]],
-        )
-        for held in stretches[: min(plan.finalist_folds, plan.generations)]
+        (rows[fitted[: plan.finalist_rows]], rows[held[: plan.validation_rows]])
+        for fitted, held in folds[: min(plan.finalist_folds, plan.generations)]
     ]
 
 
-def _rank(
-    experiment: Experiment, trials: Iterable[FrozenTrial], lengths: Sequence[int], watch: Update
+def _train(
+    session: Session,
+    trials: Iterable[FrozenTrial],
+    lengths: Sequence[int],
+    checkpoints: Path,
+    title: str,
 ) -> list[Standing]:
-    entries, folds = list(product(trials, lengths)), _folds(experiment)
+    setup, entries, folds = session.setup, list(product(trials, lengths)), _folds(session)
     jobs = [
         replace(
-            experiment.job(experiment.blueprint(trial.params), *fold, epochs),
-            seed=experiment.settings.seed + 1 + number,
+            session.job(setup.candidate(trial.params), *fold, epochs),
+            seed=setup.settings.seed + 1 + number,
         )
         for trial, epochs in entries
         for number, fold in enumerate(folds)
     ]
-    outcomes = iter(experiment.service.run(jobs, watch=watch))
-    standings = [
-        _standing(trial, epochs, [next(outcomes) for _ in folds]) for trial, epochs in entries
-    ]
-    return sorted((s for s in standings if math.isfinite(s.badness)), key=attrgetter("badness"))
-
-
-def _standing(trial: FrozenTrial, epochs: int, outcomes: Sequence[Outcome]) -> Standing:
-    last = [(math.nan,) * 2 if o.error else (o.curve[-1], o.validation_loss[-1]) for o in outcomes]
-    return Standing(trial.number, epochs, *np.mean(last, axis=0).tolist())
+    with session.progress.stage(title) as watch:
+        outcomes = iter(session.dispatcher.run(jobs, checkpoints, watch=watch))
+    standings = []
+    for trial, epochs in entries:
+        its = [next(outcomes) for _ in folds]
+        if not any(outcome.error for outcome in its):
+            fitness, loss = np.mean([(o.curve[-1], o.validation_loss[-1]) for o in its], axis=0)
+            standings.append(Standing(trial=trial.number, epochs=epochs, metric=fitness, loss=loss))
+    return standings

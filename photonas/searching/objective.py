@@ -1,32 +1,51 @@
 """Our training, for a study that the user runs."""
 
+import math
+
 import optuna
 
-from photonas.contracts import Score
-from photonas.devices.qpu import describe
-from photonas.networks.blueprint import Blueprint
-from photonas.searching.experiment import Experiment
+from photonas.errors import InputError
+from photonas.execution.dispatcher import Dispatcher
+from photonas.execution.local import InProcess
+from photonas.planning.planner import check_space, data_options, make_setup
+from photonas.progress import Progress
+from photonas.registry import Registry
+from photonas.searching.generation import Assessment, admit, assess
+from photonas.searching.session import Session, divide, fit_preprocessor
 from photonas.settings import Settings
+from photonas.splits import read_splits
+
+
+def session_in_memory(settings: Settings) -> Session:
+    """One that trains in this process, and writes nothing."""
+    if settings.scheduler is not None:
+        raise InputError("An objective trains in the calling process, so it has no scheduler.")
+    registry, workers = Registry(settings.plugins), InProcess(settings.device)
+    splits = read_splits(settings.data, data_options(settings), registry)
+    setup = make_setup(settings, registry, splits)
+    check_space(setup, workers.local)
+    parts = divide(setup, splits, fit_preprocessor(setup, splits), workers)
+    return Session(setup, parts, Dispatcher(workers, settings.timeout), Progress(False))
 
 
 class Objective:
     def __init__(self, settings: Settings) -> None:
-        self._experiment = Experiment.in_memory(settings)
-        self.space = self._experiment.plan.space
-        self._scores: dict[Blueprint, Score] = {}
+        self._session = session_in_memory(settings)
+        self.space = self._session.setup.plan.space
+        self._known: dict[str, Assessment] = {}
 
     def __call__(self, trial: optuna.Trial) -> float:
-        experiment, genome = self._experiment, self.space.suggest(trial)
-        blueprint = experiment.blueprint(genome)
-        if experiment.settings.qpu and (
-            objection := experiment.recipe.device.objection(describe(blueprint.genes))
-        ):
-            raise optuna.TrialPruned(objection)
-        if blueprint not in self._scores:
-            [(self._scores[blueprint], _)] = experiment.score([genome])
-        score = self._scores[blueprint]
-        if score.error:
-            trial.set_user_attr("error", score.error)
-        for epoch, value in enumerate(score.curve if len(trial.study.directions) == 1 else (), 1):
-            trial.report(value, epoch)
-        return score.value
+        genome = self.space.suggest(trial)
+        found = admit(self._session.setup, genome)
+        if not isinstance(found, Assessment):
+            if found.key not in self._known:
+                [self._known[found.key]] = assess(self._session, [genome])
+            found = self._known[found.key]
+        if reason := found.attributes.get("rejected"):
+            raise optuna.TrialPruned(reason)
+        if error := found.attributes.get("error"):
+            trial.set_user_attr("error", error)
+        if len(trial.study.directions) == 1:
+            for epoch, value in found.curve.items():
+                trial.report(value, epoch)
+        return found.values[0] if found.values else math.nan

@@ -1,131 +1,160 @@
-"""One command's work on a run, from its options to result.json."""
+"""What one command trains with: a run's setup, its rows and the workers."""
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable, Iterator
+import math
+import shutil
+import tempfile
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from photonas import files
+from numpy.typing import NDArray
+
 from photonas.data.preprocess import Preprocessor
-from photonas.data.sources import source_name
-from photonas.data.splits import Splits
+from photonas.data.samples import Selection
+from photonas.data.splitter import Splitter
 from photonas.errors import InputError
+from photonas.execution import calls
+from photonas.execution.dispatcher import Dispatcher
 from photonas.execution.interface import Workers
+from photonas.families.family import Candidate, Weights
+from photonas.families.job import Job
+from photonas.planning.planner import data_options
+from photonas.planning.setup import Setup
 from photonas.progress import Progress
 from photonas.registry import Registry
 from photonas.runs.folder import RunFolder
-from photonas.runs.journal import Recorder, open_journal, open_study
-from photonas.searching.coordinator import front, make_sampler, metrics
-from photonas.searching.experiment import Experiment, Recipe, make_plan, read_splits
-from photonas.searching.final import train_in_full
-from photonas.searching.plan import Plan
-from photonas.searching.search import Winner, find_winner
+from photonas.runs.manifest import Manifest
 from photonas.settings import Settings
-from photonas.space import Genome
+from photonas.splits import Splits, read_format_1_splits, read_splits
+from photonas.tasks.metric import Predictions
 
-if TYPE_CHECKING:
-    from photonas.runs.database import Copy
+WATCHED_ROWS = 10_000
+MOST_PROBABILITIES = 50_000_000
+"""Past so many rows × classes, only the likeliest class of each row is kept."""
 
 
-def execute(settings: Settings, genome: Genome | None, workers: Workers) -> Path:
-    """Search or, given a genome, train it. Return the run's folder.
+@dataclass(frozen=True)
+class Parts:
+    """The prepared rows, as the splitter divided them.
 
-    All input is checked before the folder is touched.
+    Attributes:
+        splitter: That of the training rows, to divide those further.
+        proxy_train, proxy_validation: The two parts of `train` on which fitness is measured.
+        test_rows, test_blocks: As in `Splits`.
     """
-    started = time.perf_counter()
-    progress, registry = Progress(settings.progress), Registry(settings.plugins)
-    splits, name = read_splits(settings, registry), source_name(settings.data)
-    plan, searching = make_plan(settings, splits, registry), genome is None
-    recipe = Recipe(settings, plan if genome is None else plan.only(genome), registry)
-    recipe.check(workers.local)
-    make_sampler(settings, recipe.plan)  # it checks the initial genomes
-    copy_study = _database(settings)
-    default = Path("runs", Path(name).stem + ("" if searching else "-trained"))
-    folder = RunFolder(settings.out or default)
 
-    with folder.lock():
-        manifest = folder.claim("search" if searching else "train", recipe, splits)
-        progress.say(f"{name}: {splits.describe()}")
-        journal = open_study(open_journal(folder.journal), manifest["study"], metrics(settings))
-        with Recorder(journal, copy_study(manifest["study"])) as recorder:
-            if _finished(folder, plan, len(recorder.trials), searching):
-                progress.say(f"{folder.path} has finished already.")
-                folder.clean()
-                return folder.path
-            folder.reopen(manifest)
-            with open_experiment(recipe, splits, folder, workers) as experiment:
-                ready = time.perf_counter()
-                winner = _winner(experiment, recorder if searching else None, folder, progress)
-                result = train_in_full(experiment, winner, folder, progress)
-                recorder.wait()
-                result["seconds"] = {
-                    "start": ready - started,
-                    "coordination": time.perf_counter() - ready - experiment.service.waited,
-                    "storage": recorder.seconds,
-                    "training": experiment.service.waited,
-                }
-                files.write_json(folder.result, result)
-    return folder.path
+    train: Selection
+    test: Selection
+    splitter: Splitter
+    proxy_train: Selection
+    proxy_validation: Selection
+    test_rows: NDArray
+    test_blocks: NDArray
+
+    @property
+    def watched(self) -> Selection:
+        """The rows behind a full training's learning curve. They choose nothing."""
+        if not len(self.test):
+            return self.proxy_validation[:256]
+        return self.test[:: math.ceil(len(self.test) / WATCHED_ROWS)]
 
 
-def _database(settings: Settings) -> Callable[[str], Copy | None]:
-    """From a study's name to its copy. SQLAlchemy is slow to import, so only if it is needed."""
-    if not settings.storage:
-        return lambda name: None
-    from photonas.runs.database import Copy, open_database
+@dataclass(frozen=True)
+class Session:
+    setup: Setup
+    parts: Parts
+    dispatcher: Dispatcher
+    progress: Progress
 
-    return partial(Copy, open_database(settings.storage), metrics(settings))
-
-
-def _finished(folder: RunFolder, plan: Plan, trials: int, searching: bool) -> bool:
-    wanted = plan.population * plan.generations if searching else 0
-    if trials > wanted:
-        raise InputError(
-            f"{folder.path} has {trials // plan.population} generations already. "
-            f"--generations can extend it, but not cut it to {plan.generations}."
+    def job(
+        self, candidate: Candidate, train: Selection, validation: Selection, epochs: int
+    ) -> Job:
+        epochs = epochs if candidate.has_epochs else 1
+        return Job(
+            candidate, train, validation, epochs, self.setup.settings.seed, self.setup.metric
         )
-    if trials < wanted:
-        return False
-    try:
-        files.read_json(folder.result)
-        files.read_arrays(folder.model)
-        files.read_arrays(folder.preprocessor)
-    except InputError:  # what is missing or damaged is made again
-        return False
-    return True
+
+    def full_job(self, candidate: Candidate, epochs: int) -> Job:
+        return replace(self.job(candidate, self.parts.train, self.parts.watched, epochs), keep=True)
+
+    def predict(
+        self, candidate: Candidate, weights: Weights, rows: Selection, probabilities: bool = False
+    ) -> tuple[Predictions, NDArray]:
+        """Predictions, and the circuit's survival. The metric may need the probabilities anyway."""
+        affordable = len(rows) * self.setup.task.outputs <= MOST_PROBABILITIES
+        probabilities = self.setup.metric.probabilities or (probabilities and affordable)
+        engine = self.dispatcher.workers.engine
+        return self.dispatcher.call(calls.predict, candidate, weights, rows, probabilities, engine)
 
 
-def _winner(
-    experiment: Experiment, recorder: Recorder | None, folder: RunFolder, progress: Progress
-) -> Winner:
-    """The search's or, without a recorder, the one genome that the space holds."""
-    if recorder is None:
-        return Winner(experiment.plan.first_genome, experiment.plan.final_epochs)
-    winner, study = find_winner(experiment, recorder, folder.work, progress)
-    for stale in folder.front.glob("trial-*.json"):
-        stale.unlink()
-    for trial in front(study) if experiment.settings.qpu else ():
-        files.write_json(folder.front / f"trial-{trial.number}.json", trial.params)
-    return winner
+def fit_preprocessor(setup: Setup, splits: Splits, plain: bool = False) -> Preprocessor:
+    plain = plain or setup.settings.preset == "paper"
+    return Preprocessor.fit(splits.X, setup.plan.components, plain)
+
+
+def divide(
+    setup: Setup,
+    splits: Splits,
+    preprocessor: Preprocessor,
+    workers: Workers,
+    folder: Path | None = None,
+) -> Parts:
+    """Workers on this machine share the samples through `folder`."""
+
+    def prepared(name: str, X: object, y: NDArray) -> Selection:
+        samples = preprocessor.transform(X, y, name)
+        return (workers.share(samples, folder) if folder else samples).rows
+
+    train, test = (
+        prepared("train", splits.X, splits.y),
+        prepared("test", splits.X_test, splits.y_test),
+    )
+    sizes = setup.plan.proxy_rows, setup.plan.validation_rows
+    fitted, held = splits.splitter.validation(*sizes, setup.settings.seed)
+    return Parts(
+        train,
+        test,
+        splits.splitter,
+        train[fitted],
+        train[held],
+        splits.test_rows,
+        splits.test_blocks,
+    )
+
+
+def read_run_splits(
+    settings: Settings, registry: Registry, stored: Manifest | None, folder: RunFolder
+) -> Splits:
+    """By the rules of the format that the run was started in."""
+    options = data_options(settings)
+    if stored and stored.data.format == 1:
+        return read_format_1_splits(settings.data, options, registry, _stored_preprocessor(folder))
+    return read_splits(settings.data, options, registry)
 
 
 @contextmanager
-def open_experiment(
-    recipe: Recipe, splits: Splits, folder: RunFolder, workers: Workers
-) -> Iterator[Experiment]:
-    """Work in a folder whose lock is held. Checkpoints outlast an error, and samples do not."""
+def open_parts(
+    setup: Setup, splits: Splits, manifest: Manifest, folder: RunFolder, workers: Workers
+) -> Iterator[Parts]:
+    """In a folder whose lock is held. Checkpoints outlast an error, and the samples do not."""
+    if not _stored_preprocessor(folder):
+        fit_preprocessor(setup, splits, manifest.data.format == 1).save(folder.preprocessor)
+    folder.work.mkdir(exist_ok=True)
+    for old in folder.work.glob("samples*"):
+        shutil.rmtree(old, ignore_errors=True)
+    # A new one each time: Windows cannot delete a file that some process still maps.
+    samples = Path(tempfile.mkdtemp(prefix="samples-", dir=folder.work))
     try:
-        files.read_arrays(folder.preprocessor)
-    except InputError:
-        Preprocessor.fit(splits.X, splits.classes, recipe.plan.components).save(folder.preprocessor)
-    samples = folder.work / "samples"
-    try:
-        yield Experiment(recipe, splits, Preprocessor.load(folder.preprocessor), workers, samples)
+        yield divide(setup, splits, Preprocessor.load(folder.preprocessor), workers, samples)
     finally:
-        for path in samples.glob("*.npy"):
-            path.unlink()
-    folder.clean()
+        shutil.rmtree(samples, ignore_errors=True)
+
+
+def _stored_preprocessor(folder: RunFolder) -> Preprocessor | None:
+    try:
+        return Preprocessor.load(folder.preprocessor)
+    except InputError:  # it is made again
+        return None

@@ -75,6 +75,8 @@ class Classification(Task):
         "log_loss": Metric(log_loss, higher_is_better=False, probabilities=True, limits=(0, None)),
     }
     loss_name: ClassVar = "Cross-entropy"
+    strata_name: ClassVar = "classes"
+    smooths: ClassVar = True
     paper_metric: ClassVar = "accuracy"
 
     def __post_init__(self) -> None:
@@ -90,6 +92,9 @@ class Classification(Task):
 
     def strata(self, targets: NDArray) -> NDArray:
         return targets
+
+    def stratum_names(self, targets: NDArray) -> Sequence[Any]:
+        return self.classes
 
     def default_metric(self, targets: NDArray) -> str:
         counts = np.unique(targets, return_counts=True)[1]
@@ -146,6 +151,10 @@ class Classification(Task):
         return np.asarray(self.classes)[values]
 
     @property
+    def answer(self) -> str:
+        return f"{self.outputs:,} classes"
+
+    @property
     def probability_names(self) -> list[str]:
         return [f"p_{label}" for label in self.classes]
 
@@ -176,6 +185,7 @@ class Classification(Task):
         predictions: Predictions,
         ideal: Predictions,
         by_shots: Mapping[int, Predictions],
+        blocks: NDArray,
     ) -> dict[str, Any]:
         if not len(targets):
             return {"test_accuracy": None}
@@ -183,6 +193,7 @@ class Classification(Task):
         np.add.at(confusion, (targets, predictions.values), 1)
         results = {
             "test_accuracy": accuracy(targets, predictions.values),
+            "test_interval": self.interval(self.metrics["accuracy"], targets, predictions, blocks),
             "test_balanced_accuracy": balanced_accuracy(targets, predictions.values),
             "ideal_test_accuracy": accuracy(targets, ideal.values),
             "confusion": confusion.tolist(),

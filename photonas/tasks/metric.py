@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
+
+from photonas.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +22,17 @@ class Predictions:
 
     values: NDArray
     probabilities: NDArray | None = None
+
+    @classmethod
+    def joined(cls, pieces: Sequence[Predictions]) -> Predictions:
+        tables = [piece.probabilities for piece in pieces if piece.probabilities is not None]
+        values = np.concatenate([piece.values for piece in pieces])
+        return cls(values, np.concatenate(tables) if tables else None)
+
+    def required_probabilities(self) -> NDArray:
+        if self.probabilities is None:
+            raise InputError("This model predicts a number, so it has no class probabilities.")
+        return self.probabilities
 
     def __getitem__(self, rows: Any) -> Predictions:
         probabilities = None if self.probabilities is None else self.probabilities[rows]
@@ -58,9 +72,21 @@ class Metric:
         return 1 if self.higher_is_better else -1
 
     def score(self, targets: NDArray, predictions: Predictions) -> float:
-        predicted = predictions.probabilities if self.probabilities else predictions.values
-        assert predicted is not None
+        predicted = (
+            predictions.required_probabilities() if self.probabilities else predictions.values
+        )
         return float(self.function(targets, predicted))
+
+    def text(self, score: float) -> str:
+        if self.percent:
+            return f"{score:.2%}"
+        return (f"{score:#.4g}" if self.in_units else f"{score:.4f}").replace("-", "−")
+
+    def gap_text(self, gap: float) -> str:
+        """A signed difference between two scores: in points, if they are percentages."""
+        form = "+.2f" if self.percent else "+.3g" if self.in_units else "+.4f"
+        text = format(100 * gap if self.percent else gap, form)
+        return text.replace("-", "−") if float(text) else text[1:]
 
     def fitness(self, targets: NDArray, predictions: Predictions) -> float:
         return self.sign * self.score(targets, predictions)

@@ -46,6 +46,7 @@ class Regression(Task):
     mean: float
     spread: float
 
+    classes = ()
     name: ClassVar = "regression"
     metrics: ClassVar = {
         "r2": Metric(r2, "regression", limits=(None, 1), label="R²"),
@@ -53,6 +54,8 @@ class Regression(Task):
         "mae": _error(mae, "MAE"),
     }
     loss_name: ClassVar = "Squared error, in variances"
+    strata_name: ClassVar = "target ranges"
+    smooths: ClassVar = False
     paper_metric: ClassVar = "r2"
 
     @classmethod
@@ -62,6 +65,14 @@ class Regression(Task):
     @property
     def outputs(self) -> int:
         return 1
+
+    @property
+    def answer(self) -> str:
+        return "1 number"
+
+    @property
+    def offset(self) -> float:
+        return self.mean
 
     @property
     def unit(self) -> float:
@@ -77,6 +88,11 @@ class Regression(Task):
     def strata(self, targets: NDArray) -> NDArray:
         count = min(max(len(targets) // STRATUM_ROWS, 1), STRATA)
         return np.argsort(np.argsort(targets, kind="stable")) * count // len(targets)
+
+    def stratum_names(self, targets: NDArray) -> list[str]:
+        strata = self.strata(targets)
+        parts = (targets[strata == each] for each in range(strata.max() + 1))
+        return [f"{part.min():.3g} to {part.max():.3g}" for part in parts]
 
     def default_metric(self, targets: NDArray) -> str:
         return "r2"

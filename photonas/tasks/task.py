@@ -23,9 +23,15 @@ class Task(ABC):
     A model gives `outputs` numbers for each row. Each task is a frozen dataclass of plain values.
     """
 
+    classes: Sequence[Any]
+    """The user's labels, where the targets stand for such."""
+
     name: ClassVar[str]
     metrics: ClassVar[Mapping[str, Metric]]
     loss_name: ClassVar[str]
+    strata_name: ClassVar[str]
+    smooths: ClassVar[bool]
+    """Whether the gene `label_smoothing` acts on its loss."""
     paper_metric: ClassVar[str]
     """The metric of `--preset paper`, whatever the data."""
 
@@ -34,8 +40,12 @@ class Task(ABC):
     def outputs(self) -> int: ...
 
     @property
+    def offset(self) -> float:
+        """An output times `unit`, plus this, is in the user's units."""
+        return 0.0
+
+    @property
     def unit(self) -> float:
-        """How large a typical error is, where the target has a unit."""
         return 1.0
 
     # The targets
@@ -47,6 +57,10 @@ class Task(ABC):
     @abstractmethod
     def strata(self, targets: NDArray) -> NDArray:
         """For each row a small whole number. Every split keeps these in their true shares."""
+
+    @abstractmethod
+    def stratum_names(self, targets: NDArray) -> Sequence[Any]:
+        """What the report calls each of those."""
 
     @abstractmethod
     def default_metric(self, targets: NDArray) -> str: ...
@@ -91,9 +105,17 @@ class Task(ABC):
     def constant_answers(self, targets: NDArray) -> list[Predictions]:
         """For any metric, the best answer that ignores the samples is one of these."""
 
+    def to_json(self) -> dict[str, Any]:
+        return {"name": self.name, **vars(self)}
+
     def in_users_terms(self, values: NDArray) -> NDArray:
         """Targets or predicted values, as the user wrote them."""
         return values
+
+    @property
+    @abstractmethod
+    def answer(self) -> str:
+        """What a model gives, in the report's diagram."""
 
     @property
     def probability_names(self) -> list[str]:
@@ -101,6 +123,14 @@ class Task(ABC):
         return []
 
     # Scores
+
+    def scores(self, targets: NDArray, predictions: Predictions) -> dict[str, float]:
+        """By each of the task's own metrics for which the predictions hold enough."""
+        return {
+            name: metric.score(targets, predictions)
+            for name, metric in self.metrics.items()
+            if predictions.probabilities is not None or not metric.probabilities
+        }
 
     def interval(
         self, metric: Metric, targets: NDArray, predictions: Predictions, blocks: NDArray
@@ -124,6 +154,7 @@ class Task(ABC):
         predictions: Predictions,
         ideal: Predictions,
         by_shots: Mapping[int, Predictions],
+        blocks: NDArray,
     ) -> dict[str, Any]:
         """Keys of result.json that only this task has. `ideal` is without a device's noise."""
         return {}

@@ -44,7 +44,10 @@ class IdxDataset:
 
     def __call__(self, data_dir: Path | None) -> Dataset:
         read = self._download if data_dir is None else partial(self._find, Path(data_dir))
-        return Dataset(*(_parse(read(*pair)) for pair in zip(IDX_FILES, self.md5, strict=True)))
+        X, y, X_test, y_test = (
+            _parse(read(*pair)) for pair in zip(IDX_FILES, self.md5, strict=True)
+        )
+        return Dataset(X, y, X_test, y_test)
 
     def _find(self, folder: Path, file: str, md5: str) -> bytes:
         if not folder.is_dir():
@@ -60,15 +63,14 @@ class IdxDataset:
         raise InputError(f"{paths[0]} is damaged, or is not {self.name}'s: its checksum differs.")
 
     def _download(self, file: str, md5: str) -> bytes:
-        import pooch
-        from requests import RequestException
+        import requests
+        from platformdirs import user_cache_dir
 
-        cache = Path(os.environ.get("PHOTONAS_CACHE") or pooch.os_cache("photonas")).expanduser()
+        cache = Path(os.environ.get("PHOTONAS_CACHE") or user_cache_dir("photonas")).expanduser()
         path = cache / self.name / f"{file}.gz"
         if path.exists() and (content := _verified(path, md5)):
             return content
         path.parent.mkdir(parents=True, exist_ok=True)
-        download = pooch.HTTPDownloader(progressbar=True, timeout=20)
         problems = []
         for mirror in self.mirrors:
             print(f"Downloading {mirror}{path.name} to {path.parent}", file=sys.stderr)
@@ -76,8 +78,8 @@ class IdxDataset:
             with TemporaryDirectory(dir=path.parent) as drafts:
                 draft = Path(drafts, path.name)
                 try:
-                    download(mirror + path.name, draft, None)
-                except RequestException as error:
+                    _fetch(mirror + path.name, draft)
+                except requests.RequestException as error:
                     cause = getattr(error.response, "reason", None) or type(error).__name__
                     problems.append(f"{mirror} ({cause})")
                     continue
@@ -89,6 +91,19 @@ class IdxDataset:
             f"Cannot download {path.name} from {' or '.join(problems)}. "
             "If you have the files, name their folder with --data-dir."
         )
+
+
+def _fetch(url: str, path: Path) -> None:
+    import requests
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with requests.get(url, stream=True, timeout=20) as response:
+        response.raise_for_status()
+        with Progress(console=Console(stderr=True)) as bars, path.open("wb") as file:
+            bar = bars.add_task("", total=int(response.headers.get("Content-Length", 0)) or None)
+            for piece in response.iter_content(2**16):
+                bars.advance(bar, file.write(piece))
 
 
 def _verified(path: Path, md5: str) -> bytes | None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -80,22 +81,20 @@ class ZeroShot:
     def score(
         self, candidates: Sequence[Genome], train: Rows, validation: Rows, trainer: Trainer
     ) -> list[Score]:
-        return trainer.measure(gradient_agreement, candidates, train[:256])
+        return trainer.measure(partial(gradient_agreement, trainer.task), candidates, train[:256])
 
 
 def gradient_agreement(
-    network: nn.Module, samples: Tensor, components: Tensor, labels: Tensor
+    task: Any, network: nn.Module, samples: Tensor, components: Tensor, targets: Tensor
 ) -> float:
     """The cosine between the gradients of two halves of the rows. Noise gives 0, and signal 1."""
     import torch
 
     weights = [each for each in network.parameters() if each.requires_grad]
-    network.train(len(labels) >= 4)  # BatchNorm needs two rows a half
+    network.train(len(targets) >= 4)  # BatchNorm needs two rows a half
     halves = []
-    for half in torch.arange(len(labels)).chunk(2):
-        loss = torch.nn.functional.cross_entropy(
-            network(samples[half], components[half]), labels[half]
-        )
+    for half in torch.arange(len(targets)).chunk(2):
+        loss = task.loss(network(samples[half], components[half]), targets[half]).mean()
         grads = torch.autograd.grad(loss, weights, materialize_grads=True)
         halves.append(torch.cat([grad.flatten() for grad in grads]))
     return float(torch.cosine_similarity(halves[0], halves[1], dim=0))

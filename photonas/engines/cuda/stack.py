@@ -5,33 +5,23 @@ stream, and are not merged: a candidate's result then does not depend on the oth
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from photonas.data.samples import Shape
 from photonas.engines.batches import Batch
 from photonas.engines.cuda.circuits import Circuits
-from photonas.engines.fused.stack import layout, stackable
-from photonas.engines.learner import Member, adam_factors
-from photonas.families.genes import Genes
-from photonas.networks.blueprint import Shape
-from photonas.networks.network import HybridNetwork
+from photonas.engines.cuda.member import Member, adam_factors
+from photonas.engines.fused.stack import layout
+from photonas.engines.stack import Trainee
 from photonas.optics.gpu_simulator import LANES
+from photonas.tasks.task import Task
 
 DEVICE = torch.device("cuda")
-
-
-@contextmanager
-def repeatable() -> Iterator[None]:
-    """Convolutions that repeat, in full float32. The process gets its generator back."""
-    flags = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
-    gpus = [torch.cuda.current_device()] if DEVICE.type == "cuda" else []
-    with flags, torch.random.fork_rng(gpus):
-        yield
 
 
 def _has_graphs() -> bool:
@@ -39,44 +29,33 @@ def _has_graphs() -> bool:
     return DEVICE.type == "cuda"
 
 
-class GpuStack:
-    """As `Stack`."""
-
+class CudaStack:
     def __init__(
-        self,
-        networks: Sequence[HybridNetwork],
-        genes: Sequence[Genes],
-        seeds: Sequence[int],
-        shape: Shape,
-        batch_size: int,
+        self, trainees: Sequence[Trainee], task: Task, shape: Shape, batch_size: int
     ) -> None:
+        self.has_plain_stages = not all(piece for _, piece in layout(trainees[0].network))
         # A plugin's module, or MerLin's, may wait for the GPU, which a graph cannot.
-        self._capturable = _has_graphs() and stackable(layout(networks[0]))
-        self._seeds = seeds
+        self._capturable = _has_graphs() and not self.has_plain_stages
         self.scoring_rows = min(max(2**20 // math.prod(shape.sample) // LANES, 1) * LANES, 4096)
-        self._members = [Member(*pair, DEVICE) for pair in zip(networks, genes, strict=True)]
+        self._members = [Member(trainee, task, DEVICE) for trainee in trainees]
         self._circuits = Circuits(self._members, batch_size, DEVICE)
         self._inputs: list[Tensor] = []
         self._graph: torch.cuda.CUDAGraph | None = None
 
-    def moments(self, member: int) -> Tensor:
-        return self._members[member].moments
+    def moments(self, trainee: int) -> NDArray:
+        return self._members[trainee].moments.numpy(force=True).copy()
 
-    def reseed(self, epoch: int) -> None:
-        torch.manual_seed(self._seeds[0] + epoch)  # for plugins' stages, which train alone
-        for member, seed in zip(self._members, self._seeds, strict=True):
-            member.generator.manual_seed(seed + epoch + 2**62)
+    def set_moments(self, trainee: int, moments: NDArray) -> None:
+        self._members[trainee].moments.copy_(torch.from_numpy(moments))
 
-    def train(
-        self, batches: Iterable[Batch], rates: NDArray, class_weights: NDArray, first_step: int
-    ) -> NDArray:
+    def train(self, batches: Iterable[Batch], rates: NDArray, first_step: int) -> NDArray:
         for member in self._members:
+            member.generator.manual_seed(member.seed + first_step + 2**62)
             member.network.train()
             member.loss.zero_()
-        factors = adam_factors(rates, first_step)
-        for (samples, components, labels), now in zip(batches, factors, strict=True):
-            weights = torch.from_numpy(class_weights[labels]).float()
-            self._feed([samples, components, torch.from_numpy(labels), weights, now])
+        for batch, now in zip(batches, adam_factors(rates, first_step), strict=True):
+            targets, weights = torch.from_numpy(batch.targets), torch.from_numpy(batch.weights)
+            self._feed([batch.samples, batch.components, targets, weights.float(), now])
         return torch.stack([member.loss for member in self._members]).numpy(force=True)
 
     @torch.no_grad()
@@ -88,10 +67,10 @@ class GpuStack:
         def finish(member: Member) -> tuple[Tensor, Tensor]:
             own = getattr(member.network.circuit, "survival", lambda x: x.new_ones(len(x)))
             rates = survival[member] if member in survival else own(phases[member])
-            return self._logits(member, phases, outputs), rates.to(DEVICE)
+            return self._outputs(member, phases, outputs), rates.to(DEVICE)
 
-        logits, rates = zip(*self._each(finish).values(), strict=True)
-        return torch.stack(logits).numpy(force=True), torch.stack(rates).numpy(force=True)
+        results, rates = zip(*self._each(finish).values(), strict=True)
+        return torch.stack(results).numpy(force=True), torch.stack(rates).numpy(force=True)
 
     def _feed(self, batch: list[Tensor]) -> None:
         """The first step runs plainly, which compiles and allocates. The second is captured."""
@@ -103,15 +82,26 @@ class GpuStack:
         for place, each in zip(self._inputs, batch, strict=True):
             place.copy_(each, non_blocking=True)
         if self._graph is None:
-            self._graph = torch.cuda.CUDAGraph()
-            for member in self._members:
-                self._graph.register_generator_state(member.generator)
-            with torch.cuda.graph(self._graph, capture_error_mode="thread_local"):
-                self._step(*self._inputs)
+            self._graph = self._capture()
         self._graph.replay()
 
+    def _capture(self) -> torch.cuda.CUDAGraph:
+        graph, failure = torch.cuda.CUDAGraph(), None
+        for member in self._members:
+            graph.register_generator_state(member.generator)
+        try:
+            with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+                try:
+                    self._step(*self._inputs)
+                except Exception as error:
+                    failure = error
+        finally:
+            if failure:  # rather than the complaint of a capture that was cut short
+                raise failure
+        return graph
+
     def _step(
-        self, samples: Tensor, components: Tensor, labels: Tensor, weights: Tensor, factors: Tensor
+        self, samples: Tensor, components: Tensor, targets: Tensor, weights: Tensor, factors: Tensor
     ) -> None:
         phases = self._each(lambda m: m.network.phases(samples, components).float())
         with torch.no_grad():
@@ -120,7 +110,7 @@ class GpuStack:
         def head(member: Member) -> Sequence[Tensor]:
             if member in outputs:
                 outputs[member] = outputs[member].detach().requires_grad_()
-            loss = member.mean_loss(self._logits(member, phases, outputs), labels, weights)
+            loss = member.mean_loss(self._outputs(member, phases, outputs), targets, weights)
             return member.differentiate(loss, also=[outputs[member]] if member in outputs else [])
 
         output_grads = {member: grads[0] for member, grads in self._each(head).items() if grads}
@@ -141,15 +131,19 @@ class GpuStack:
         main = module.current_stream()
         for member in self._members:
             member.stream.wait_stream(main)
-        for member in self._members:
-            with module.stream(member.stream):
-                results[member] = function(member)
-        for member in self._members:
-            main.wait_stream(member.stream)
+        try:
+            for member in self._members:
+                with module.stream(member.stream):
+                    results[member] = function(member)
+        finally:  # a capture cannot end while a stream is apart
+            for member in self._members:
+                main.wait_stream(member.stream)
         return results
 
     @staticmethod
-    def _logits(member: Member, phases: dict[Member, Tensor], outputs: dict[Member, Tensor]) -> Any:
+    def _outputs(
+        member: Member, phases: dict[Member, Tensor], outputs: dict[Member, Tensor]
+    ) -> Any:
         network = member.network
         middle = outputs[member] if member in outputs else network.circuit(phases[member]).float()
         # A fresh copy: where a view starts in its stack could change which kernel reads it.

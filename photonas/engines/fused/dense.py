@@ -7,6 +7,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from photonas.engines.fused import dense_kernels as kernels
+from photonas.engines.fused import norm
 from photonas.engines.fused.flat import padded
 from photonas.engines.fused.piece import Piece, addresses, norm_addresses, records
 from photonas.errors import PhotonasError
@@ -19,6 +20,9 @@ ACTIVATIONS: dict[type, int] = {
     nn.GELU: kernels.GELU,
     nn.Tanh: kernels.TANH,
 }
+ACTIVATION = object
+ORDER = nn.Linear, nn.BatchNorm1d, ACTIVATION, nn.Dropout
+"""The steps of one of the kernels' layers."""
 SQUASHES = {
     "sigmoid": kernels.PHASE_SIGMOID,
     "tanh": kernels.PHASE_TANH,
@@ -29,7 +33,10 @@ SQUASHES = {
 class Dense(Piece):
     @staticmethod
     def accepts(module: nn.Module) -> bool:
-        return type(module) in (MLP, PhaseEncoder)
+        if type(module) is MLP:
+            sized = len(module) > 0 and type(module[0]) in (nn.Linear, nn.BatchNorm1d)
+            return sized and all(map(_is_exact, module))
+        return type(module) is PhaseEncoder
 
     def plan(self, modules: Sequence[Any], salt: int) -> None:
         chains, rows = [_layers(module) for module in modules], self.context.capacity
@@ -89,21 +96,34 @@ def _layers(stage: MLP | PhaseEncoder) -> list[dict[str, Any]]:
         weights = addresses(weight=stage.scale, bias=stage.bias)
         return [shape | weights | {"activation": SQUASHES[stage.squash]}]
     layers: list[dict[str, Any]] = []
+    module: Any
+    last = len(ORDER)
     for module in stage:
+        place = ORDER.index(type(module) if type(module) in ORDER else ACTIVATION)
         if isinstance(module, nn.Linear):
-            shape = {
-                "kind": kernels.LINEAR,
-                "inputs": module.in_features,
-                "outputs": module.out_features,
-            }
-            layers.append(shape | addresses(weight=module.weight, bias=module.bias))
-        elif isinstance(module, nn.BatchNorm1d):
-            if not layers or "activation" in layers[-1]:
-                size = module.num_features
-                layers.append({"kind": kernels.IDENTITY, "inputs": size, "outputs": size})
+            sizes = {"inputs": module.in_features, "outputs": module.out_features}
+            weights = addresses(weight=module.weight, bias=module.bias)
+            layers.append({"kind": kernels.LINEAR} | sizes | weights)
+        elif place <= last:  # the layer at hand has passed this step
+            size = layers[-1]["outputs"] if layers else module.num_features
+            layers.append({"kind": kernels.IDENTITY, "inputs": size, "outputs": size})
+        if isinstance(module, nn.BatchNorm1d):
             layers[-1] |= norm_addresses(module)
         elif isinstance(module, nn.Dropout):
             layers[-1]["dropout"] = module.p
-        else:
+        elif type(module) in ACTIVATIONS:
             layers[-1]["activation"] = ACTIVATIONS[type(module)]
+        last = place
     return layers
+
+
+def _is_exact(module: Any) -> bool:
+    """Whether the kernels compute this very module, with all its options."""
+    if type(module) is nn.BatchNorm1d:
+        options = module.eps, module.momentum, module.affine, module.track_running_stats
+        return options == (norm.EPSILON, norm.MOMENTUM, True, True)
+    if type(module) is nn.Linear:
+        return module.bias is not None
+    if type(module) is nn.Dropout:
+        return module.p < 1
+    return type(module) in ACTIVATIONS and getattr(module, "approximate", "none") == "none"

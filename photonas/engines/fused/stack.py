@@ -1,4 +1,4 @@
-"""Several candidates that take their steps together, so that they share torch's cost per call."""
+"""The fused engine: each stage of several candidates is one call to a numba kernel."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from photonas.data.samples import Shape
 from photonas.engines.batches import Batch
 from photonas.engines.fused import step_kernels
 from photonas.engines.fused.circuits import Circuits
@@ -17,15 +18,15 @@ from photonas.engines.fused.conv import Convolutions
 from photonas.engines.fused.dense import Dense
 from photonas.engines.fused.flat import FlatWeights
 from photonas.engines.fused.piece import Context, Piece
-from photonas.families.genes import Genes
-from photonas.networks.blueprint import Shape
-from photonas.networks.network import HybridNetwork, Stage
+from photonas.engines.stack import Trainee, scoring_rows
+from photonas.networks.network import Stage, StagedNetwork
+from photonas.tasks.task import Task
 
 PIECES = (Dense, Convolutions, Circuits)
 Layout = tuple[tuple[str, type[Piece] | None], ...]
 
 
-def layout(network: HybridNetwork) -> Layout:
+def layout(network: nn.Module) -> Layout:
     """Each stage's name and the piece that fuses it, or None if it must run in plain torch."""
     return tuple(
         (name, next((piece for piece in PIECES if piece.accepts(module)), None))
@@ -33,30 +34,22 @@ def layout(network: HybridNetwork) -> Layout:
     )
 
 
-def scoring_rows(shape: Shape) -> int:
-    """Rows scored at a time: as many as stay in the cache."""
-    return min(max(2**13 // math.prod(shape.sample) // 16 * 16, 16), 256)
-
-
-def stackable(stages: Layout) -> bool:
-    """A network with a plain stage trains alone."""
-    return all(piece for _, piece in stages)
-
-
-class Stack:
+class FusedStack:
     """Networks of one layout, on the same batches. It takes over their weights' memory."""
 
     def __init__(
         self,
-        networks: Sequence[HybridNetwork],
-        genes: Sequence[Genes],
-        seeds: Sequence[int],
+        trainees: Sequence[Trainee],
+        task: Task,
         shape: Shape,
         batch_size: int,
         helper: Executor | None = None,
     ) -> None:
+        networks, genes, seeds = zip(*trainees, strict=True)
         stages = layout(networks[0])
-        assert len(networks) == 1 or stackable(stages)
+        self.has_plain_stages = not all(piece for _, piece in stages)
+        assert len(networks) == 1 or not self.has_plain_stages
+        self._loss: Any = task.loss_kernel()
         self.weights = FlatWeights(networks, [name for name, piece in stages if piece])
         self.scoring_rows = scoring_rows(shape)
         capacity = max(batch_size, self.scoring_rows)
@@ -70,9 +63,8 @@ class Stack:
             else:
                 self._plain.append(modules[0])
                 joined[name] = _in_float32(modules[0])
-        self.network = HybridNetwork(**joined)
+        self.network = StagedNetwork(**joined)
         self._survival = getattr(networks[0].circuit, "survival", None)
-        self._has_plain = len(self._plain) > 0
         self._smoothing = np.array([each.label_smoothing for each in genes])
         self._segments = np.array(
             [
@@ -82,74 +74,54 @@ class Stack:
             step_kernels.SEGMENT,
         )
 
-    def moments(self, member: int) -> Tensor:
-        """A view of Adam's state."""
-        return torch.from_numpy(self.weights.buffers[2:, self.weights.segments[member]])
+    def moments(self, trainee: int) -> NDArray:
+        return self.weights.buffers[2:, self.weights.segments[trainee]].copy()
 
-    def reseed(self, epoch: int) -> None:
-        """For plain stages. The kernels' draws follow the step."""
-        torch.default_generator.manual_seed(self.context.seeds[0] + epoch)
+    def set_moments(self, trainee: int, moments: NDArray) -> None:
+        self.weights.buffers[2:, self.weights.segments[trainee]] = moments
 
-    def train(
-        self, batches: Iterable[Batch], rates: NDArray, class_weights: NDArray, first_step: int
-    ) -> NDArray:
-        """A step for each batch, at `rates` (steps, candidates, 2). Return the summed losses."""
+    def train(self, batches: Iterable[Batch], rates: NDArray, first_step: int) -> NDArray:
         losses = np.zeros(len(self._segments))
         for step, (batch, now) in enumerate(zip(batches, rates, strict=True), first_step):
-            self.differentiate(*batch, class_weights, step, losses)
-            self.update(now, step)
+            self.differentiate(batch, step, losses)
+            step_kernels.adam(self._segments, self.weights.buffers, now, step)
         return losses
 
-    def _logits(self, samples: Tensor, components: Tensor, step: int, training: bool) -> Tensor:
+    def _outputs(self, samples: Tensor, components: Tensor, step: int, training: bool) -> Tensor:
         context = self.context
         context.rows, context.step = samples.shape[0], step
         assert context.rows <= context.capacity
-        if self._has_plain:
+        if self.has_plain_stages:
             self._plain.train(training)
         context.training = training
         return self.network.forward(samples, components)
 
-    def differentiate(
-        self,
-        samples: Tensor,
-        components: Tensor,
-        labels: NDArray,
-        class_weights: NDArray,
-        step: int,
-        losses: NDArray,
-    ) -> None:
+    def differentiate(self, batch: Batch, step: int, losses: NDArray) -> None:
         """Leave every weight's gradient beside it, and add each candidate's loss to `losses`."""
-        if self._has_plain:
+        if self.has_plain_stages:
             self.weights.buffers[1] = 0  # autograd adds to a gradient, where a kernel writes it
-        logits = self._logits(samples, components, step, True)
-        grad = torch.empty_like(logits)
-        values = logits.detach().numpy()
-        step_kernels.cross_entropy(
-            values, labels, class_weights, self._smoothing, grad.numpy(), losses
-        )
-        _Loss.apply(logits, grad).backward()
-
-    def update(self, rates: NDArray, step: int) -> None:
-        """One step of Adam. `rates` is (candidates, 2): the learning rate and β₁."""
-        step_kernels.adam(self._segments, self.weights.buffers, rates, step)
+        outputs = self._outputs(batch.samples, batch.components, step, True)
+        grad = torch.empty_like(outputs)
+        values = outputs.detach().numpy()
+        self._loss(values, batch.targets, batch.weights, self._smoothing, grad.numpy(), losses)
+        _Loss.apply(outputs, grad).backward()
 
     @torch.no_grad()
     def infer(self, samples: Tensor, components: Tensor, step: int) -> tuple[NDArray, NDArray]:
-        """Logits (candidates, rows, classes), and the circuits' survival (candidates, rows)."""
         shape = len(self._segments), len(samples)
-        logits = self._logits(samples, components, step, False).numpy().reshape(*shape, -1)
+        outputs = self._outputs(samples, components, step, False).numpy().reshape(*shape, -1)
         if isinstance(self.network.circuit, Circuits):
-            return logits, self.network.circuit.survival
+            return outputs, self.network.circuit.survival
         if self._survival:
-            return logits, self._survival(self.network.phases(samples, components)).numpy()[None]
-        return logits, np.ones(shape, np.float32)
+            return outputs, self._survival(self.network.phases(samples, components)).numpy()[None]
+        return outputs, np.ones(shape, np.float32)
 
 
 class _Loss(torch.autograd.Function):
-    """Hands autograd a known gradient. `logits.backward(grad)` would import sympy."""
+    """Hands autograd a known gradient. `outputs.backward(grad)` would import sympy."""
 
     @staticmethod
-    def forward(ctx: Any, logits: Tensor, grad: Tensor) -> Tensor:
+    def forward(ctx: Any, outputs: Tensor, grad: Tensor) -> Tensor:
         ctx.grad = grad
         return torch.empty(())
 

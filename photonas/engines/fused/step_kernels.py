@@ -1,4 +1,4 @@
-"""The two ends of a training step: the loss's gradient, and Adam with clipping."""
+"""One step of Adam, with clipping."""
 
 import math
 
@@ -12,39 +12,6 @@ BETA2 = 0.999
 EPSILON = 1e-8
 SEGMENT = np.dtype([("start", "i8"), ("size", "i8"), ("weight_decay", "f8"), ("clip", "f8")])
 """One candidate's trainable part of the flat buffers. An infinite `clip` is none."""
-
-
-@kernel
-def cross_entropy(
-    logits: NDArray,
-    labels: NDArray,
-    weights: NDArray,
-    smoothing: NDArray,
-    grad: NDArray,
-    sums: NDArray,
-) -> None:
-    """Write the gradient of each candidate's mean loss, and add its rows' losses to `sums`.
-
-    `logits` is (candidates · rows, classes), and `weights` has one factor for each class.
-    """
-    rows, classes = len(labels), logits.shape[1]
-    for member in range(len(sums)):
-        spread = smoothing[member] / classes
-        for row in range(rows):
-            at, label = member * rows + row, labels[row]
-            top, mass, plain = logits[at, 0], np.float32(0), np.float32(0)
-            for c in range(classes):
-                top = max(top, logits[at, c])
-            for c in range(classes):
-                grad[at, c] = math.exp(logits[at, c] - top)
-                mass += grad[at, c]
-                plain += logits[at, c]
-            expected = (1 - smoothing[member]) * logits[at, label] + spread * plain
-            sums[member] += weights[label] * (math.log(mass) + top - expected)
-            factor, inverse = weights[label] / rows, 1 / mass
-            for c in range(classes):
-                target = spread + (1 - smoothing[member]) * (c == label)
-                grad[at, c] = (grad[at, c] * inverse - target) * factor
 
 
 @kernel

@@ -3,6 +3,7 @@
 import photonas
 
 from .dataset import spirals
+from .family import RandomWaves
 from .proxy import MeanCurve
 from .qpu import Benchtop
 
@@ -32,3 +33,17 @@ def photonas_timing_backends() -> dict[str, object]:
 @photonas.hookimpl
 def photonas_fitness_proxies() -> dict[str, object]:
     return {"mean-curve": MeanCurve()}
+
+
+@photonas.hookimpl
+def photonas_families() -> dict[str, type]:
+    return {"random-waves": RandomWaves}
+
+
+@photonas.hookimpl
+def photonas_metrics() -> dict[str, object]:
+    def worst_error(targets, predicted):
+        return abs(targets - predicted).max()
+
+    options = {"task": "regression", "higher_is_better": False, "in_units": True}
+    return {"worst_error": photonas.Metric(worst_error, **options)}

@@ -1,6 +1,7 @@
 """One candidate of a stack on a GPU: its network, its random draws and its optimiser."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,8 +10,9 @@ from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from photonas.engines.fused.step_kernels import BETA2, EPSILON
-from photonas.families.genes import Genes
-from photonas.networks.network import MLP, HybridNetwork
+from photonas.engines.stack import Trainee
+from photonas.networks.network import MLP
+from photonas.tasks.task import Task
 
 
 class Member:
@@ -20,10 +22,12 @@ class Member:
         loss: Summed over the rows trained on, until it is cleared.
     """
 
-    def __init__(self, network: HybridNetwork, genes: Genes, device: torch.device) -> None:
-        self.network, self._genes = network.to(device), genes
+    def __init__(self, trainee: Trainee, task: Task, device: torch.device) -> None:
+        network, self._genes, self.seed = trainee
+        self.network: Any = network.to(device)
+        self._task = task
         self.stream = torch.get_device_module(device).Stream()
-        self.generator = torch.Generator(device)
+        self.generator = torch.Generator(device).manual_seed(self.seed)
         for stage in [each for each in network.children() if type(each) is MLP]:
             for place, layer in enumerate(stage):
                 if isinstance(layer, nn.Dropout):
@@ -44,13 +48,11 @@ class Member:
         self.grads |= {weights: each for weights, each in pairs if each is not None}
         return found[: len(also)]
 
-    def mean_loss(self, logits: Tensor, labels: Tensor, row_weights: Tensor) -> Tensor:
-        each = nn.functional.cross_entropy(
-            logits, labels, reduction="none", label_smoothing=self._genes.label_smoothing
-        )
+    def mean_loss(self, outputs: Tensor, targets: Tensor, row_weights: Tensor) -> Tensor:
+        each = self._task.loss(outputs, targets, self._genes.label_smoothing)
         summed = (each * row_weights).sum()
         self.loss += summed.detach()
-        return summed / len(labels)
+        return summed / len(targets)
 
     @torch.no_grad()
     def update(self, factors: Tensor) -> None:

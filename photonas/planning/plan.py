@@ -1,4 +1,4 @@
-"""What a run will do: its preset's space and budgets for the data, with the user's changes."""
+"""What a run will do: its space and its budgets."""
 
 from __future__ import annotations
 
@@ -7,9 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from photonas.errors import InputError, unknown
-from photonas.families.genes import GROUPS_BEYOND_THE_PAPER, Genes
 from photonas.settings import Settings, from_toml, read_genome
-from photonas.space import PAPER_SPACE, Gene, SearchSpace
+from photonas.space import Gene, Genome, SearchSpace
 
 BUDGETS = (
     "population",
@@ -22,9 +21,6 @@ BUDGETS = (
 )
 FOLDS = 5
 """Finalists are judged on `finalist_folds` of this many parts of the training rows."""
-GROUPS = {name: gene.group for name, gene in PAPER_SPACE.items()} | {
-    name: group for group, names in GROUPS_BEYOND_THE_PAPER.items() for name in names
-}
 
 
 @dataclass(frozen=True)
@@ -55,17 +51,13 @@ class Plan:
     finalist_folds: int = 1
     finalist_epochs: list[int] = field(default_factory=lambda: [20])
     choose_epochs: bool = False
-    own_circuit: bool = False
 
-    def genes(self, genome: Mapping[str, Any]) -> Genes:
-        inputs = {} if genome.get("modes") else {"inputs": self.components}
-        return Genes.parse(inputs | self.fixed | dict(genome))
-
-    def changed_by(self, settings: Settings) -> Plan:
+    def changed_by(self, settings: Settings, groups: Mapping[str, str]) -> Plan:
+        """`groups` has the group of every gene that the family understands."""
         budgets = {
             name: getattr(settings, name) for name in BUDGETS if getattr(settings, name) is not None
         }
-        plan = replace(self, **budgets, space=changed_space(self.space, settings.space))
+        plan = replace(self, **budgets, space=_changed_space(self.space, settings.space, groups))
         if settings.finalists is None:  # a small search should be a quick one
             plan = replace(plan, finalists=min(plan.finalists, plan.population // 4))
         if settings.final_epochs:
@@ -78,18 +70,10 @@ class Plan:
         given = [read_genome(genome)[0] for genome in settings.initial or ()]
         return replace(plan, initial=given or own[: plan.population // 2])
 
-    def pinned(self, genes: Mapping[str, Any], **changes: Any) -> Plan:
-        """The plan in which these genes have these values only."""
-        space = changed_space(self.space, {name: [value] for name, value in genes.items()})
-        initial = [{**genome, **genes} for genome in self.initial]
-        return replace(self, space=space, initial=initial, **changes)
-
-    def only(self, genome: Mapping[str, Any]) -> Plan:
-        """The plan that trains this genome. A user's own circuit keeps its size."""
-        sizes = ("inputs", "modes", "photons") if self.own_circuit else ()
-        genome = {**genome, **{name: self.first_genome[name] for name in sizes}}
-        self.genes(genome)
-        return replace(self, space=SearchSpace([]), initial=[]).pinned(genome)
+    def only(self, genome: Genome, groups: Mapping[str, str]) -> Plan:
+        """The plan that trains this one genome."""
+        options = {name: [value] for name, value in genome.items()}
+        return replace(self, space=_changed_space(SearchSpace([]), options, groups), initial=[])
 
     @property
     def first_genome(self) -> dict[str, Any]:
@@ -108,20 +92,21 @@ class Plan:
         return replace(cls(**stored), space=space)
 
 
-def changed_space(space: SearchSpace, changes: object) -> SearchSpace:
+def _changed_space(space: SearchSpace, changes: object, groups: Mapping[str, str]) -> SearchSpace:
     """A whole space replaces the old one. A mapping gives some genes, old or new, their options."""
     if changes is None:
         return space
-    if isinstance(changes, SearchSpace):
-        return changes
     if not isinstance(changes, Mapping):
         raise InputError(
             "Option 'space' is a SearchSpace, or a mapping from genes to their options."
         )
+    for name in changes:
+        if name not in groups:
+            raise unknown("gene", name, groups)
+    if isinstance(changes, SearchSpace):
+        return changes
     genes = []
     for name, options in changes.items():
-        if name not in GROUPS:
-            raise unknown("gene", name, GROUPS)
-        gene = Gene(name, GROUPS[name], [options] if isinstance(options, Mapping) else options)
+        gene = Gene(name, groups[name], [options] if isinstance(options, Mapping) else options)
         genes.append(replace(gene, options=[from_toml(option) for option in gene.options]))
     return space.with_genes(*genes)

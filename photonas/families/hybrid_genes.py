@@ -1,17 +1,23 @@
-"""The genes that the model understands, the values each may take, and a genome's canonical form."""
+"""The genes that the paper's model understands, and the values that each may take."""
 
-from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field
 
-from photonas.errors import InputError, unknown
+from photonas.engines.genes import (
+    Augment,
+    BatchSize,
+    CheckedGenes,
+    Decay,
+    Positive,
+    Schedule,
+    Share,
+)
+from photonas.errors import InputError, Mismatch
 from photonas.optics.circuit import MAX_MODES, Circuit
 
 Activation = Literal["relu", "silu", "gelu", "tanh"]
 Width = Annotated[int, Field(ge=1, le=8192)]
-Share = Annotated[float, Field(ge=0, lt=1)]
-Positive = Annotated[float, Field(gt=0)]
 
 GROUPS_BEYOND_THE_PAPER = {
     "front": ("conv_blocks", "conv_channels", "pool_size", "dense_width"),
@@ -22,12 +28,10 @@ GROUPS_BEYOND_THE_PAPER = {
 }
 
 
-class Genes(BaseModel):
+class HybridGenes(CheckedGenes):
     """A checked genome. The paper's 19 genes come first; the others have the paper's values."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False)
-
-    batch_size: int = Field(ge=2, le=65536)
+    batch_size: BatchSize
     pre_depth: int = Field(ge=0, le=32)
     pre_width: Width
     pre_activation: Activation
@@ -43,15 +47,15 @@ class Genes(BaseModel):
     clf_bn: bool
     clf_dropout: Share
     lr: Positive
-    lr_schedule: Literal["constant", "cosine", "onecycle", "plateau"]
-    weight_decay: float = Field(ge=0)
+    lr_schedule: Schedule
+    weight_decay: Decay
     grad_clip: Positive | None
 
     conv_blocks: int = Field(2, ge=1, le=5)
     conv_channels: int = Field(16, ge=1, le=256)
     pool_size: int = Field(1, ge=1)
     dense_width: Width = 64
-    augment: float = Field(0.0, ge=0, le=3)
+    augment: Augment = 0.0
     label_smoothing: Share = 0.0
     inputs: Annotated[int, Field(ge=1, lt=MAX_MODES)] | None = None
     q_bn: bool = False
@@ -62,24 +66,13 @@ class Genes(BaseModel):
     grouping: Literal["mod", "lex"] = "mod"
     shots: Annotated[int, Field(ge=1, le=10**12)] | None = None
 
-    @classmethod
-    def parse(cls, genome: Mapping[str, Any]) -> "Genes":
-        try:
-            return cls.model_validate(dict(genome))
-        except ValidationError as error:
-            problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-            name = problem["loc"][0]
-            if problem["type"] == "extra_forbidden":
-                raise unknown("gene", name, cls.model_fields) from None
-            if problem["type"] == "missing":
-                raise InputError(f"The genome lacks the gene {name!r}.") from None
-            raise InputError(
-                f"Gene {name!r} cannot be {problem['input']!r}. {problem['msg']}."
-            ) from None
+    @property
+    def phases(self) -> int:
+        return self.inputs or (self.modes or 9) - 1
 
     @property
     def circuit(self) -> Circuit:
-        inputs = self.inputs or (self.modes or 9) - 1
+        inputs = self.phases
         options: dict[str, Any] = {
             "modes": self.modes,
             "photons": self.photons,
@@ -87,20 +80,15 @@ class Genes(BaseModel):
             "uploads": self.uploads,
             "grouping": self.grouping,
         }
-        outcomes = Circuit.of(inputs, **options).outcomes
+        try:
+            outcomes = Circuit.of(inputs, **options).outcomes
+        except InputError as error:
+            raise Mismatch(str(error)) from None
         return Circuit.of(inputs, min(self.q_output_size or inputs, outcomes), **options)
 
-    def canonical(self, sample: tuple[int, ...]) -> "Genes":
-        """The same for all genomes that build the same model on samples of this shape."""
-        circuit = self.circuit
-        same: dict[str, Any] = {
-            "inputs": circuit.inputs,
-            "modes": circuit.modes,
-            "photons": circuit.photons,
-            "q_output_size": circuit.outputs,
-        }
-        if circuit.outputs == circuit.outcomes:
-            same["grouping"] = "mod"
+    def canonical(self, sample: tuple[int, ...]) -> "HybridGenes":
+        """The same for all genomes that build the same classical parts for this shape of sample."""
+        same: dict[str, Any] = {}
         if self.pre_depth == 0:
             same |= {"pre_width": 1, "pre_activation": "relu", "pre_bn": False, "pre_dropout": 0.0}
         if self.clf_depth == 1:

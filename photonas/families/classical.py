@@ -1,0 +1,45 @@
+"""The paper's model without its circuit: the control that the hybrid has to beat."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from photonas.families.around import AroundACircuit
+from photonas.families.family import Problem, Stage
+from photonas.families.hybrid_space import CIRCUIT_OPTIONS, START
+from photonas.networks.parts import Dense, Layer, Part
+from photonas.space import Genome
+
+NO_ENCODER: dict[str, Any] = {name: START[name] for name in START if name.startswith("phase_")}
+NO_CIRCUIT: dict[str, Any] = {
+    "modes": None,
+    "photons": None,
+    "mesh_depth": 1,
+    "uploads": 1,
+    "grouping": "mod",
+    "shots": None,
+}
+
+
+class Classical(AroundACircuit):
+    """A Linear layer of `q_output_size` units and a SiLU stand for the encoder and the circuit."""
+
+    def __init__(self, genome: Genome, problem: Problem) -> None:
+        super().__init__({**genome, **NO_ENCODER}, problem)
+        phases = problem.circuit.inputs if problem.circuit else self.phases
+        self.settle(inputs=phases, q_output_size=self.genes.q_output_size or phases, **NO_CIRCUIT)
+
+    @classmethod
+    def idle_genes(cls, problem: Problem) -> Mapping[str, str]:
+        idle = dict.fromkeys([*NO_ENCODER, *CIRCUIT_OPTIONS], "the model has no circuit")
+        return {**super().idle_genes(problem), **idle}
+
+    def middle(self) -> dict[str, Part]:
+        layers = [Layer("Linear", self.phases, self.genes.q_output_size), Layer("SiLU")]
+        return {"circuit": Dense(layers)}
+
+    def parameters(self) -> int:
+        return sum(each.parameters() for part in self.classical_layers().values() for each in part)
+
+    def middle_stages(self) -> list[Stage]:
+        part = self.middle()["circuit"]
+        return [Stage("No circuit", part.lines(), part.outputs)]

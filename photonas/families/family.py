@@ -1,0 +1,202 @@
+"""What a family of models offers, and what it is told."""
+
+from __future__ import annotations
+
+import copy
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from numpy.typing import NDArray
+
+from photonas.contracts import CircuitDescription, EncoderFactory, Rows
+from photonas.data.samples import Shape
+from photonas.engines.genes import TrainingGenes
+from photonas.networks.own_circuit import OwnCircuit
+from photonas.networks.parts import Encoding
+from photonas.optics.circuit import IDEAL, Noise
+from photonas.qpu import Qpu
+from photonas.space import Genome, SearchSpace
+from photonas.tasks.task import Task
+
+if TYPE_CHECKING:
+    from torch import nn
+
+Weights = Mapping[str, NDArray]
+"""All that a model has learnt, as arrays of numbers by name. A run stores these, and no code."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What a family is told of a run. It holds no sample.
+
+    Attributes:
+        task: What is predicted. A model gives `task.outputs` numbers for each row.
+        shape: Of one prepared sample, and the number of its principal components.
+        rows: The number of training rows.
+        phases: How many phases the paper's circuit takes on data of this size: its d.
+        encoders: The installed phase encoders, by name.
+        preset, qpu, simulator, circuit: The options of those names.
+    """
+
+    task: Task
+    shape: Shape
+    rows: int
+    phases: int
+    encoders: Mapping[str, EncoderFactory]
+    preset: str
+    qpu: Qpu
+    simulator: str = "native"
+    circuit: OwnCircuit | None = None
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A box in the report's diagram of a model.
+
+    Attributes:
+        outputs: How many numbers it hands on for a sample.
+        kind: Its colour: "classical", "encoder", "photonic" or "data".
+    """
+
+    title: str
+    lines: Sequence[str] = ()
+    outputs: int | None = None
+    kind: str = "classical"
+
+
+class Candidate(ABC):
+    """One genome of a family, for one problem. Its class is the family.
+
+    Plugins derive from `Family` or `NetworkFamily`. Candidates travel to workers by cloudpickle.
+
+    Attributes:
+        genome: Its genes. `__init__` may raise `InputError` for a value that is not allowed.
+        task, shape: The problem's.
+        noise: What its circuit is to be simulated under.
+    """
+
+    more_genes: ClassVar[Mapping[str, str]] = {}
+    """The group of each gene that it understands, and that `space` may leave out."""
+
+    size_genes: ClassVar[Sequence[str]] = ()
+    """Genes whose every combination is checked, against the device and the memory, at the start."""
+    has_epochs: ClassVar[bool] = False
+    takes_own_circuit: ClassVar[bool] = False
+
+    def __init__(self, genome: Genome, problem: Problem) -> None:
+        self.genome, self.task, self.shape = dict(genome), problem.task, problem.shape
+        self.noise = IDEAL
+
+    # The genes
+
+    @classmethod
+    @abstractmethod
+    def space(cls, problem: Problem) -> SearchSpace:
+        """The genes to search, unless the user changes them."""
+
+    @classmethod
+    def starts(cls, problem: Problem) -> Sequence[Genome]:
+        """Genomes, whole or in part, that the search tries first."""
+        return ()
+
+    @classmethod
+    def fixed_genes(cls, problem: Problem) -> Genome:
+        """Values for genes that a genome leaves out. A run stores them."""
+        return {name: gene.options[0] for name, gene in cls.space(problem).items()}
+
+    @classmethod
+    def idle_genes(cls, problem: Problem) -> Mapping[str, str]:
+        """For each gene that cannot act on this problem, why not. A search refuses those."""
+        return {}
+
+    # What the search and the report ask
+
+    def cost(self) -> int:
+        """Roughly, the multiply-adds to predict one sample. It helps to share out the work."""
+        return 10_000
+
+    def stages(self) -> Sequence[Sequence[Stage]]:
+        """The model's steps after the sample. Two stages in one step work side by side."""
+        lines = [f"{name} = {value}" for name, value in self.genome.items()]
+        return [[Stage(type(self).__name__, lines[:5], self.task.outputs)]]
+
+    def describe_circuit(self, survival: float = 1.0) -> CircuitDescription | None:
+        """What a device would run. The default `survival` is the best case, before training."""
+        return None
+
+    def check(self, workers: int) -> None:
+        """Raise `InputError` if so many workers of this machine could not train it at once."""
+        return
+
+    @property
+    def shots(self) -> int | None:
+        """How many events its circuit is to be measured with. None is the device's default."""
+        return None
+
+    def encoding(self) -> Encoding | None:
+        """The phase encoder that it uses."""
+        return None
+
+    @property
+    def genes_key(self) -> str:
+        """Equal for genomes that build the same model, which is then trained once."""
+        return json.dumps(self.genome, sort_keys=True)
+
+    @property
+    def key(self) -> str:
+        return f"{type(self).__name__} {self.genes_key} {self.noise}"
+
+    def under(self, noise: Noise) -> Self:
+        """The same candidate under other noise."""
+        other = copy.copy(self)
+        other.noise = noise
+        return other
+
+
+class Family(Candidate):
+    """A family that is fitted in one step. It gives `space`, `fit` and `predict`."""
+
+    @abstractmethod
+    def fit(self, rows: Rows, seed: int) -> Weights:
+        """Learn from the rows. The same rows and seed must give the same weights."""
+
+    @abstractmethod
+    def predict(self, weights: Weights, rows: Rows) -> NDArray:
+        """(rows, task.outputs): logits, or the standardised target. It must not read `rows.y`."""
+
+
+class NetworkFamily(Candidate):
+    """A family of torch modules, which photonas trains with Adam over epochs.
+
+    It gives `space` and `build`. Genes that are named as in `TrainingGenes` steer the training.
+    """
+
+    more_genes: ClassVar[Mapping[str, str]] = dict.fromkeys(TrainingGenes.model_fields, "training")
+    has_epochs = True
+
+    def __init__(self, genome: Genome, problem: Problem) -> None:
+        super().__init__(genome, problem)
+        self.training = TrainingGenes.of(genome)
+
+    @classmethod
+    def idle_genes(cls, problem: Problem) -> Mapping[str, str]:
+        return {} if problem.task.smooths else {"label_smoothing": "the target has no classes"}
+
+    @abstractmethod
+    def build(self) -> nn.Module:
+        """A new module, whose `forward(samples, components)` gives (rows, task.outputs)."""
+
+    def network(self, weights: Weights, seed: int = 0) -> Any:
+        """The module with these weights or, without any, with the seed's."""
+        import torch
+
+        from photonas.draws import own_draws
+
+        with own_draws(seed):
+            network = self.build()
+        if weights:
+            network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+        return network

@@ -1,0 +1,121 @@
+"""The space in which the paper's model is searched, and the genomes that the search starts from."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+from photonas.contracts import CircuitDescription
+from photonas.families.family import Problem
+from photonas.families.hybrid_genes import GROUPS_BEYOND_THE_PAPER
+from photonas.qpu import Qpu
+from photonas.space import PAPER_SPACE, Gene, SearchSpace
+
+GROUPS = {name: gene.group for name, gene in PAPER_SPACE.items()} | {
+    name: group for group, names in GROUPS_BEYOND_THE_PAPER.items() for name in names
+}
+START = {
+    "pre_depth": 0,
+    "pre_width": 64,
+    "pre_activation": "silu",
+    "pre_bn": False,
+    "pre_dropout": 0.0,
+    "phase_activation": "sigmoid",
+    "phase_scale_init": 0.5,
+    "phase_bias": True,
+    "q_output_size": 64,
+    "q_bn": True,
+    "clf_depth": 2,
+    "clf_width": 64,
+    "clf_activation": "silu",
+    "clf_bn": False,
+    "clf_dropout": 0.1,
+    "lr": 5e-3,
+    "lr_schedule": "onecycle",
+    "weight_decay": 1e-4,
+    "grad_clip": 1.0,
+}
+"""A genome that does well on most data. The default search starts from it, and has to beat it."""
+CIRCUIT_OPTIONS: dict[str, Sequence[Any]] = {
+    "modes": (6, 8, 10, 12, 16, 20, 24),
+    "photons": (2, 3, 4, 5, 6),  # one photon would be classical optics
+    "mesh_depth": (1, 2),
+    "uploads": (1, 2, 3),
+    "grouping": ("mod", "lex"),
+    "shots": (100, 300, 1000, 3000, 10_000),
+}
+"""What a search for a device adds."""
+SIZES = "modes", "photons", "shots"
+
+
+def usual_batch(rows: int) -> int:
+    return 16 if rows < 3000 else 64
+
+
+def default_space(problem: Problem) -> SearchSpace:
+    batch, phases = usual_batch(problem.rows), _phases(problem)
+    options: dict[str, Sequence[Any]] = {
+        "batch_size": [batch, 2 * batch],
+        "pre_depth": [0, 1, 2],
+        "phase_activation": list(problem.encoders),
+        "q_output_size": [16, 32, 64, 128],
+        "inputs": [phases - 3, phases],
+        "q_bn": [False, True],
+        "lr": [1e-3, 2e-3, 3e-3, 5e-3, 8e-3, 1e-2],
+        # A schedule that ends at a high rate makes the last epoch's model a matter of luck.
+        "lr_schedule": ["cosine", "onecycle"],
+        "weight_decay": [0.0, 1e-4, 1e-3, 1e-2],
+    }
+    options |= _image_options(problem) if problem.shape.images else _table_options(problem)
+    if not problem.qpu.ideal:
+        del options["inputs"]
+        usable = _usable_circuits(problem.qpu)
+        options |= CIRCUIT_OPTIONS
+        options |= {name: sorted({getattr(each, name) for each in usable}) for name in SIZES}
+    return PAPER_SPACE.with_genes(*(Gene(n, GROUPS[n], values) for n, values in options.items()))
+
+
+def default_starts(problem: Problem) -> list[dict[str, Any]]:
+    start = START | {"batch_size": usual_batch(problem.rows), "inputs": _phases(problem)}
+    if problem.shape.images:
+        starts = [start | {name: values[-1] for name, values in _image_options(problem).items()}]
+    else:
+        starts = [start | {"dense_width": 128, "augment": float(n)} for n in range(4)]
+    if problem.qpu.ideal:
+        return starts
+    return [genome | _first_circuit(problem.qpu) for genome in starts]
+
+
+def _phases(problem: Problem) -> int:
+    return 8 if problem.task.outputs <= 10 and not problem.shape.images else 11
+
+
+def _table_options(problem: Problem) -> dict[str, list[Any]]:
+    return {"dense_width": [32, 64, 128, 256], "augment": [0.0, 0.5, 1.0, 2.0, 3.0]}
+
+
+def _image_options(problem: Problem) -> dict[str, list[Any]]:
+    side = min(problem.shape.sample[:2])
+    return {
+        "conv_blocks": [2, 3] if side >= 16 else [2],
+        "conv_channels": [16, 32],
+        "pool_size": sorted({2, max(min(side // 4, 4), 2)}),
+        "augment": [0.0, 1.0],
+        "label_smoothing": [0.1],
+    }
+
+
+def _usable_circuits(qpu: Qpu) -> list[CircuitDescription]:
+    """The sizes that could keep the device's limits or, if none could, all of them."""
+    sizes = product(*(CIRCUIT_OPTIONS[name] for name in SIZES))
+    circuits = [CircuitDescription(modes - 1, modes, n, shots) for modes, n, shots in sizes]
+    return [each for each in circuits if not qpu.refusal(each)] or circuits
+
+
+def _first_circuit(qpu: Qpu) -> dict[str, Any]:
+    """The fewest photons, which buy the most shots, with room for post-selection."""
+    usable = _usable_circuits(qpu)
+    roomy = [each for each in usable if not qpu.refusal(replace(each, survival=0.6))]
+    start = min(roomy or usable, key=lambda c: (c.photons, abs(c.modes - 12), -c.shots))
+    first = {name: values[0] for name, values in CIRCUIT_OPTIONS.items()}
+    return first | {name: getattr(start, name) for name in SIZES}

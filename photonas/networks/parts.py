@@ -1,0 +1,267 @@
+"""A network's parts as plain data: its one description.
+
+The torch modules, the cost, the report's diagram and the exported source are all made from these.
+Only `build` imports torch.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import groupby, pairwise
+from typing import TYPE_CHECKING, Any, Protocol
+
+from photonas.contracts import EncoderFactory
+from photonas.errors import InputError
+from photonas.networks.own_circuit import OwnCircuit
+from photonas.optics.circuit import IDEAL, Circuit, Noise
+from photonas.wording import counted
+
+if TYPE_CHECKING:
+    from torch import nn
+
+ACTIVATIONS = {"relu": "ReLU", "silu": "SiLU", "gelu": "GELU", "tanh": "Tanh"}
+
+
+class Part(Protocol):
+    @property
+    def outputs(self) -> int:
+        """How many numbers it hands on for a sample."""
+
+    def cost(self) -> int:
+        """Roughly how long one sample's forward pass takes, counted in real multiply-adds."""
+
+    def lines(self) -> list[str]:
+        """What the report says of it."""
+
+    def build(self) -> nn.Module:
+        """A new module, with random weights."""
+
+
+@dataclass(frozen=True, init=False)
+class Layer:
+    """A class of `torch.nn`, and its arguments."""
+
+    kind: str
+    arguments: tuple[Any, ...]
+
+    def __init__(self, kind: str, *arguments: Any) -> None:
+        vars(self).update(kind=kind, arguments=arguments)
+
+    def build(self) -> nn.Module:
+        from torch import nn
+
+        return getattr(nn, self.kind)(*self.arguments)
+
+    def parameters(self) -> int:
+        if self.kind.startswith("BatchNorm"):
+            return 2 * self.arguments[0]
+        if self.kind in ("Linear", "Conv2d"):
+            inputs, outputs, side = (*self.arguments, 1)[:3]
+            return (inputs * side**2 + 1) * outputs
+        return 0
+
+    def source(self) -> str:
+        return f"nn.{self.kind}({', '.join(map(repr, self.arguments))})"
+
+
+@dataclass(frozen=True)
+class Dense:
+    layers: Sequence[Layer]
+
+    @property
+    def outputs(self) -> int:
+        sized = [layer for layer in self.layers if layer.kind in ("Linear", "BatchNorm1d")]
+        return sized[-1].arguments[-1]
+
+    def cost(self) -> int:
+        """Twice the products, since small layers are bound by memory."""
+        return sum(2 * inputs * outputs for inputs, outputs in self._arguments("Linear"))
+
+    def lines(self) -> list[str]:
+        hidden, width = [], 0
+        for layer in self.layers:
+            if layer.kind == "Linear":
+                width = layer.arguments[1]
+            elif layer.kind in ACTIVATIONS.values():
+                hidden.append(f"{counted(width, 'unit')}, {layer.kind}")
+        lines = []
+        for text, alike in groupby(hidden):
+            count = len(list(alike))
+            lines.append(text if count == 1 else f"{count} × {text}")
+        if self._arguments("BatchNorm1d"):
+            lines.append("BatchNorm")
+        lines += sorted({f"dropout {share:g}" for (share,) in self._arguments("Dropout") if share})
+        return lines
+
+    def build(self) -> nn.Module:
+        from photonas.networks.network import MLP
+
+        return MLP(*(layer.build() for layer in self.layers))
+
+    def _arguments(self, kind: str) -> list[tuple[Any, ...]]:
+        return [layer.arguments for layer in self.layers if layer.kind == kind]
+
+
+@dataclass(frozen=True)
+class Convolutions:
+    """`depth` blocks that each halve the image and double the `channels`, then an average pool."""
+
+    sample: tuple[int, ...]
+    depth: int
+    channels: int
+    pool_size: int
+
+    @property
+    def widths(self) -> list[int]:
+        return [self.channels << block for block in range(self.depth)]
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        rows, columns = (min(self.pool_size, side >> self.depth) for side in self.sample[:2])
+        return rows, columns
+
+    @property
+    def blocks(self) -> list[list[Layer]]:
+        return [
+            [
+                Layer("Conv2d", before, after, 3, 1, 1),  # 3 × 3, with a stride and a padding of 1
+                Layer("ReLU"),
+                Layer("BatchNorm2d", after),
+                Layer("MaxPool2d", 2),
+            ]
+            for before, after in pairwise([self.sample[2], *self.widths])
+        ]
+
+    @property
+    def layers(self) -> list[Layer]:
+        """The same computation in torch's own layers, on images with their channels first."""
+        pool = Layer("AdaptiveAvgPool2d", self.grid)
+        return [*(layer for block in self.blocks for layer in block), pool]
+
+    @property
+    def outputs(self) -> int:
+        return self.grid[0] * self.grid[1] * self.widths[-1]
+
+    def cost(self) -> int:
+        """The other layers of a block take about as long as 20 products for each value."""
+        pixels, pairs = self.sample[0] * self.sample[1], pairwise([self.sample[2], *self.widths])
+        return sum((pixels >> 2 * n) * out * (9 * into + 20) for n, (into, out) in enumerate(pairs))
+
+    def lines(self) -> list[str]:
+        widths = [str(width) for width in self.widths]
+        if len(widths) > 3:
+            widths = [widths[0], "…", widths[-1]]
+        return [f"{', '.join(widths)} channels", f"pooled to {self.grid[0]} × {self.grid[1]}"]
+
+    def build(self) -> nn.Module:
+        from torch import nn
+
+        from photonas.networks.network import ImageFeatures
+
+        blocks = (nn.Sequential(*(layer.build() for layer in block)) for block in self.blocks)
+        return ImageFeatures(self.sample, blocks, self.grid)
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """From features to as many phases. `make` is None where its plugin is absent."""
+
+    name: str
+    make: EncoderFactory | None = field(compare=False)
+    outputs: int
+    scale_init: float
+    bias: bool
+    trained: bool = True
+
+    def cost(self) -> int:
+        return self.outputs
+
+    def lines(self) -> list[str]:
+        lines = [self.name, f"scale from {self.scale_init:g}"]
+        return [*lines, "with a bias"] if self.bias else lines
+
+    def build(self) -> nn.Module:
+        if self.make is None:
+            raise InputError(
+                f"Unknown encoder {self.name!r}. Install its plugin, or pass that in plugins=."
+            )
+        module = self.make(self.outputs, self.scale_init, self.bias)
+        return module if self.trained else module.requires_grad_(False)
+
+
+@dataclass(frozen=True)
+class Optics:
+    """One of our circuits, on our simulator or on MerLin."""
+
+    circuit: Circuit
+    noise: Noise = IDEAL
+    on_merlin: bool = False
+    trained: bool = True
+
+    @property
+    def outputs(self) -> int:
+        return self.circuit.outputs
+
+    def cost(self) -> int:
+        return 6 * self.circuit.multiply_adds(self.noise)
+
+    def lines(self) -> list[str]:
+        c = self.circuit
+        sizes = {"mode": c.modes, "photon": c.photons, "outcome": c.outcomes}
+        return [counted(size, name) for name, size in sizes.items()]
+
+    def build(self) -> nn.Module:
+        from photonas.optics.layer import PhotonicLayer
+
+        module: Any = PhotonicLayer.from_circuit(self.circuit, self.noise)
+        if self.on_merlin:
+            from photonas.draws import own_draws
+            from photonas.optics.reference import MerlinLayer
+
+            with own_draws(0):  # so that the later parts start as they do on our simulator
+                module = MerlinLayer(module)
+        return module.requires_grad_(self.trained)
+
+
+@dataclass(frozen=True)
+class OwnOptics:
+    """The user's MerLin layer, with its outputs summed into `outputs` groups."""
+
+    circuit: OwnCircuit
+    outputs: int
+    trained: bool = True
+
+    def cost(self) -> int:
+        """MerLin's calls take far longer than its arithmetic."""
+        return 100_000 + 100 * self.circuit.photons * self.circuit.outputs
+
+    def lines(self) -> list[str]:
+        c = self.circuit
+        return ["your own", counted(c.modes, "mode"), counted(c.photons, "photon")]
+
+    def build(self) -> nn.Module:
+        import merlin
+        from torch import nn
+
+        layer = self.circuit.build()
+        module = nn.Sequential(layer, merlin.ModGrouping(layer.output_size, self.outputs))
+        return module if self.trained else module.requires_grad_(False)
+
+
+@dataclass(frozen=True)
+class Logarithm:
+    """A head with no weights."""
+
+    outputs: int
+
+    def cost(self) -> int:
+        return self.outputs
+
+    def lines(self) -> list[str]:
+        return ["logarithm"]
+
+    def build(self) -> nn.Module:
+        from photonas.networks.network import LogProbabilities
+
+        return LogProbabilities(self.outputs)

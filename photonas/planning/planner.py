@@ -1,0 +1,120 @@
+"""A new run's setup, made from the user's settings and data, and checked before any training."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import fields, replace
+from itertools import product
+from typing import Any
+
+from photonas.data.options import DataOptions
+from photonas.errors import InputError, Mismatch
+from photonas.families.family import Candidate, Problem
+from photonas.networks.own_circuit import OwnCircuit
+from photonas.planning import presets
+from photonas.planning.plan import Plan
+from photonas.planning.setup import Setup, pose_problem
+from photonas.registry import Registry
+from photonas.settings import Settings
+from photonas.space import Genome
+from photonas.splits import Splits
+from photonas.tasks.lookup import find_metric
+
+
+def data_options(settings: Settings) -> DataOptions:
+    derived: dict[str, Any] = {
+        "plain": settings.preset == "paper",
+        "split_seed": _split_seed(settings),
+    }
+    names = [field.name for field in fields(DataOptions) if field.name not in derived]
+    return DataOptions(**{name: getattr(settings, name) for name in names} | derived)
+
+
+def _split_seed(settings: Settings) -> int:
+    return settings.seed if settings.split_seed is None else settings.split_seed
+
+
+def make_setup(
+    settings: Settings,
+    registry: Registry,
+    splits: Splits,
+    genome: Genome | None = None,
+    stored: Plan | None = None,
+) -> Setup:
+    """For a search or, given a genome, to train that. A `stored` plan takes the preset's place."""
+    task, name = splits.task, settings.metric
+    if name == "auto":
+        name = task.paper_metric if settings.preset == "paper" else task.default_metric(splits.y)
+    metric = find_metric(name, task.name, registry.all("metric"))
+    filled = {"task": task.name, "metric": name, "split_seed": _split_seed(settings)}
+    settings = settings.model_copy(update=filled)
+
+    family, circuit = registry.get("family", settings.family), None
+    if settings.circuit is not None:
+        if not family.takes_own_circuit:
+            raise InputError(f"The family {settings.family!r} has no place for your own circuit.")
+        circuit = OwnCircuit.of(settings.circuit, settings.seed)
+    problem = pose_problem(settings, registry, task, splits.sample, len(splits.y), circuit)
+    plan = _make_plan(settings, family, problem, genome, stored)
+    if plan.proxy_rows < 2:
+        raise InputError(f"{problem.rows} training rows are too few to train on and validate.")
+    if plan.proxy_rows >= problem.rows:
+        raise InputError(
+            f"The proxy cannot train on {plan.proxy_rows:,} of the {problem.rows:,} training "
+            "rows: it needs some to validate on."
+        )
+    registry.get("proxy", plan.proxy)
+    return Setup(settings, plan, problem, family, metric, registry)
+
+
+def _make_plan(
+    settings: Settings,
+    family: type[Candidate],
+    problem: Problem,
+    genome: Genome | None,
+    stored: Plan | None,
+) -> Plan:
+    plan = stored or presets.preset(family, problem)
+    if settings.pareto and not stored:  # rungs go by the loss alone, and would stop fast candidates
+        plan = replace(plan, proxy="short-training")
+    groups = {**family.more_genes, **{name: gene.group for name, gene in plan.space.items()}}
+    idle = {
+        name: reason
+        for name, reason in family.idle_genes(problem).items()
+        if not (stored and name in stored.space)
+    }
+    plan = plan.changed_by(settings, groups)
+    if not family.has_epochs:
+        plan = presets.without_epochs(plan)
+    if genome is not None:  # it may come from a run on other data
+        return plan.only({name: genome[name] for name in genome if name not in idle}, groups)
+    for name in plan.space:
+        if name in idle:
+            raise InputError(f"The gene {name!r} would have no effect, since {idle[name]}.")
+    return plan
+
+
+def check_space(setup: Setup, workers: int) -> None:
+    """Refuse a space with an impossible value, or one that memory or the device cannot run."""
+    space, first = setup.plan.space, setup.plan.first_genome
+    names = [name for name in setup.family.size_genes if name in space]
+    choices = product(*(space[name].options for name in names))
+    sizes = list(_candidates(setup, (first | dict(zip(names, c, strict=True)) for c in choices)))
+    if not sizes:
+        setup.candidate(first)  # it says why
+    setup.qpu.check_reachable([candidate.describe_circuit() for candidate in sizes])
+    runnable = [candidate for candidate in sizes if not setup.refusal(candidate)]
+    others = (
+        runnable[0].genome | {name: option}
+        for name, gene in space.items()
+        if name not in names
+        for option in gene.options
+    )
+    for candidate in [*_candidates(setup, others), *runnable]:
+        candidate.check(workers)
+
+
+def _candidates(setup: Setup, genomes: Iterable[Genome]) -> Iterator[Candidate]:
+    """Genes that do not go together only cost the search one trial."""
+    for genome in genomes:
+        with suppress(Mismatch):
+            yield setup.candidate(genome)

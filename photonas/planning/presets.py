@@ -1,0 +1,87 @@
+"""The budgets that suit a dataset. The family gives the space."""
+
+from dataclasses import replace
+
+from photonas.families.family import Candidate, Problem
+from photonas.families.hybrid_space import usual_batch
+from photonas.planning.plan import FOLDS, Plan
+
+LARGE = 10_000
+"""From this many training rows, the paper's MNIST settings replace its Digits settings."""
+
+
+def components(rows: int) -> int:
+    """The paper's d."""
+    return 16 if rows >= LARGE else 8
+
+
+def preset(family: type[Candidate], problem: Problem) -> Plan:
+    plan = _paper(family, problem)
+    return plan if problem.preset == "paper" else _default(plan, problem)
+
+
+def without_epochs(plan: Plan) -> Plan:
+    """For a family that is fitted in one step."""
+    return replace(plan, proxy_epochs=1, final_epochs=1, finalist_epochs=[1], choose_epochs=False)
+
+
+def _paper(family: type[Candidate], problem: Problem) -> Plan:
+    """Q-PhotoNAS as published. Stored runs and the paper's reproduction rely on these numbers."""
+    large = problem.rows >= LARGE
+    return Plan(
+        space=family.space(problem),
+        fixed=dict(family.fixed_genes(problem)),
+        initial=[dict(genome) for genome in family.starts(problem)],
+        components=problem.phases,
+        population=20,
+        generations=30,
+        proxy="short-training",
+        proxy_rows=5000 if large else min(1000, problem.rows * 7 // 10),
+        proxy_epochs=3 if large else 5,
+        validation_rows=5000,
+        finalists=0,
+        final_epochs=100,
+    )
+
+
+def _default(paper: Plan, problem: Problem) -> Plan:
+    """Budgets are counted in rows trained on, so that 100 rows get as many steps as they need."""
+    rows = problem.rows
+    plan = replace(
+        paper,
+        population=16,
+        generations=6,
+        proxy="rungs",
+        proxy_rows=max(min(rows * 7 // 10, 4000), 1),
+        validation_rows=4000,
+        finalists=4,
+    )
+    return _for_images(plan, rows) if problem.shape.images else _for_tables(plan, rows)
+
+
+def _epochs(total_rows: int, rows: int, least: int, most: int) -> int:
+    return min(max(round(total_rows / rows), least), most)
+
+
+def _for_tables(plan: Plan, rows: int) -> Plan:
+    """A table is easily overfitted, so the finalists also try how long to train."""
+    longest = _epochs(1_000_000, rows, 10, 160)
+    return replace(
+        plan,
+        proxy_epochs=_epochs(500 * usual_batch(rows), plan.proxy_rows, 5, 100),
+        final_epochs=min(longest, 40),
+        finalist_rows=100_000,
+        finalist_folds=min(max(round(2000 * FOLDS / rows), 1), FOLDS),
+        finalist_epochs=sorted({max(longest // 16, 2), longest // 4, longest}),
+        choose_epochs=True,
+    )
+
+
+def _for_images(plan: Plan, rows: int) -> Plan:
+    return replace(
+        plan,
+        proxy_epochs=_epochs(5000, plan.proxy_rows, 3, 100),
+        final_epochs=_epochs(1_500_000, rows, 10, 100),
+        finalist_folds=2 if rows < 3000 else 1,
+        finalist_epochs=[_epochs(40_000, min(rows, plan.finalist_rows), 5, 100)],
+    )

@@ -1,0 +1,100 @@
+"""A quantum processor as a search sees it: its noise, a circuit's time on it, and the limits."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from photonas.contracts import DEFAULT_SHOTS, CircuitDescription, TimingBackend
+from photonas.errors import InputError
+from photonas.optics.circuit import Noise
+
+DEFAULT_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Qpu:
+    """The device that a run keeps to. A circuit of None stands for a model that has none.
+
+    Attributes:
+        find: Gives its timing backend. That may be a plugin's, so it is found only when needed.
+    """
+
+    name: str
+    find: Callable[[], TimingBackend] = field(compare=False, repr=False)
+    max_seconds: float = math.inf
+    max_cost: float = math.inf
+
+    ideal = False
+    shot_counts = (10, 30, 100, 300, 1000, 3000, 10_000)
+    """A trained model is also scored with each of these."""
+
+    @cached_property
+    def backend(self) -> TimingBackend:
+        return self.find()
+
+    def noise(self, shots: int | None) -> Noise:
+        hom = getattr(self.backend, "hom", 1.0)
+        return Noise(hom, getattr(self.backend, "phase_error", 0.0), shots or DEFAULT_SHOTS)
+
+    def refusal(self, circuit: CircuitDescription | None) -> str | None:
+        """Why this device, under these limits, cannot run the circuit."""
+        if circuit is None:
+            return f"The model has no circuit that {self.name} could run."
+        estimate = self.backend.estimate(circuit)
+        if not estimate.fits:
+            return f"{circuit.modes} modes and {circuit.photons} photons do not fit {self.name}."
+        if estimate.quantum_ms > 1000 * self.max_seconds:
+            seconds = estimate.quantum_ms / 1000
+            return f"A sample takes {seconds:.3g} s, over the limit of {self.max_seconds:g} s."
+        if estimate.cost_eur is None and self.max_cost < math.inf:
+            raise InputError(f"{self.name} has no price, so --max-cost cannot be kept.")
+        if (estimate.cost_eur or 0) > self.max_cost:
+            return f"A sample costs €{estimate.cost_eur:.4f}, over the limit of €{self.max_cost:g}."
+        return None
+
+    def most_shots(self, circuit: CircuitDescription) -> int:
+        """The circuit's shots or, if those break a limit, the most that keep it. 0 if none do."""
+        low, high = 0, circuit.shots
+        while low < high:
+            middle = (low + high + 1) // 2
+            if self.refusal(replace(circuit, shots=middle)):
+                high = middle - 1
+            else:
+                low = middle
+        return low
+
+    def check_reachable(self, circuits: Sequence[CircuitDescription | None]) -> None:
+        """Refuse limits that no candidate can meet, naming the nearest that one can."""
+        if not all(map(self.refusal, circuits)):
+            return
+        real = [each for each in circuits if each]
+        if not real:
+            raise InputError(f"{self.refusal(None)} Leave out --qpu, or choose another --family.")
+        fitting = [each for each in map(self.backend.estimate, real) if each.fits]
+        if not fitting:
+            smallest = min(real, key=lambda each: (each.modes, each.photons))
+            raise InputError(
+                f"No candidate can run, not even the smallest: {self.refusal(smallest)}"
+            )
+        fastest = min(fitting, key=lambda estimate: estimate.quantum_ms)
+        price = "" if fastest.cost_eur is None else f" and costs €{fastest.cost_eur:.4f}"
+        raise InputError(
+            f"No candidate meets the limits on {self.name}. The nearest takes at least "
+            f"{fastest.quantum_ms / 1000:.4g} s a sample{price}. Raise --max-seconds or --max-cost."
+        )
+
+
+class IdealQpu(Qpu):
+    """What a run without `--qpu` keeps to: no noise and no limits. Its backend only gives times."""
+
+    ideal = True
+    shot_counts = ()  # type: ignore[assignment]
+
+    def noise(self, shots: int | None) -> Noise:
+        return Noise(shots=shots)
+
+    def refusal(self, circuit: CircuitDescription | None) -> str | None:
+        return None

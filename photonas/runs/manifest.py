@@ -1,0 +1,208 @@
+"""run.json: what a run was started with, and whether another command may go on with it."""
+
+from __future__ import annotations
+
+import math
+import secrets
+from dataclasses import is_dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from photonas import files
+from photonas.data.sources import locate
+from photonas.errors import InputError
+from photonas.networks import probes
+from photonas.planning.plan import Plan
+from photonas.planning.setup import Setup
+from photonas.runs.folder import RunFolder
+from photonas.settings import Settings
+from photonas.splits import Splits
+
+FORMAT = 2
+SETTINGS = (
+    *("target", "test_fraction", "groups", "time", "drop", "keep", "categorical", "image_size"),
+    *("family", "preset", "seed", "split_seed", "sampler", "simulator"),
+    *("qpu", "max_seconds", "max_cost", "pareto", "task", "metric"),
+)
+"""The options that decide a run's results, beside those in its plan."""
+INFERRED = "task", "metric"
+PACKAGES = ("photonas", "torch", "numba", "numpy", "optuna", "scikit-learn", "merlinquantum")
+
+
+class DataRecord(BaseModel):
+    """
+    Attributes:
+        source, test: Where the data is. None if it was given in memory.
+        format: The format whose rules read and split it.
+        task, sample: None only in a run of format 1 that has no preprocessor yet.
+    """
+
+    source: str | None
+    test: str | None
+    data_dir: str | None
+    fingerprint: str
+    description: str
+    train_rows: int
+    format: int
+    task: dict[str, Any] | None
+    sample: tuple[int, ...] | None
+
+
+class CircuitRecord(BaseModel):
+    """The user's own circuit. Format 1 stored no probe."""
+
+    inputs: int
+    modes: int
+    photons: int
+    outputs: int
+    probe: list[float] | None
+
+
+class Manifest(BaseModel):
+    format: int
+    command: str
+    study: str
+    settings: dict[str, Any]
+    plan: dict[str, Any]
+    data: DataRecord
+    circuit: CircuitRecord | None
+    plugins: dict[str, str]
+    versions: dict[str, str]
+
+    @classmethod
+    def of(cls, command: str, setup: Setup, splits: Splits, name: str) -> Manifest:
+        settings, own = setup.settings, setup.problem.circuit
+        data = DataRecord(
+            source=locate(settings.data, setup.registry),
+            test=None if settings.test is None else locate(settings.test, setup.registry),
+            data_dir=str(settings.data_dir.resolve()) if settings.data_dir else None,
+            fingerprint=splits.fingerprint,
+            description=splits.describe(),
+            train_rows=len(splits.y),
+            format=FORMAT,
+            task=setup.task.to_json(),
+            sample=splits.sample,
+        )
+        return cls(
+            format=FORMAT,
+            command=command,
+            study=f"{name}-{secrets.token_hex(3)}",
+            settings={name: getattr(settings, name) for name in SETTINGS},
+            plan=setup.plan.to_json(),
+            data=data,
+            circuit=CircuitRecord.model_validate(own, from_attributes=True) if own else None,
+            plugins=_plugins(setup),
+            versions={package: version(package) for package in PACKAGES},
+        )
+
+    @classmethod
+    def read(cls, folder: RunFolder) -> Manifest:
+        if not folder.manifest.is_file():
+            raise InputError(f"{folder.name} is not a photonas run: it has no run.json.")
+        stored = files.read_json(folder.manifest)
+        found = stored.get("format")
+        if isinstance(found, int) and found > FORMAT:
+            raise InputError(
+                f"{folder.name} is a run of format {found}, and this photonas reads up to format "
+                f"{FORMAT}. Upgrade photonas."
+            )
+        try:
+            manifest = cls.model_validate(_from_format_1(stored, folder) if found == 1 else stored)
+            Settings(data=None, **manifest.settings)
+            Plan.from_json(manifest.plan)
+        except InputError:
+            raise
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise files.invalid(folder.manifest, error) from error
+        return manifest
+
+    def write(self, folder: RunFolder) -> None:
+        files.write_json(folder.manifest, self.model_dump())
+
+    def continued_by(self, new: Manifest, name: Path) -> Manifest:
+        """Refuse a command that differs in anything but `generations`, and where the data lies."""
+        before, now = self._identity(), new._identity()
+        changes = [
+            f"the {key} has changed."
+            + ("" if key == "data" else f" It was {before.get(key)!r} and is now {now.get(key)!r}.")
+            for key in now | before
+            if before.get(key) != now.get(key)
+        ]
+        if not self.has_circuit(new.circuit):
+            changes.insert(0, "the circuit has changed.")
+        if changes:
+            raise InputError(
+                f"Cannot resume {name}: {changes[0]} Restore it, or choose another --out."
+            )
+        data = new.data.model_copy(update={"format": self.data.format})
+        return self.model_copy(update={"plan": new.plan, "data": data})
+
+    def has_circuit(self, other: CircuitRecord | None) -> bool:
+        if self.circuit is None or other is None:
+            return self.circuit is other
+        if (self.circuit.inputs, self.circuit.modes) != (other.inputs, other.modes):
+            return False
+        return not (self.circuit.probe and other.probe) or probes.same(
+            self.circuit.probe, other.probe
+        )
+
+    def _identity(self) -> dict[str, Any]:
+        """In the order that makes the first difference the cause of the others."""
+        plan, space = self.plan, self.plan["space"]
+        return {
+            "command": self.command,
+            **{f"option {name}": self.settings[name] for name in SETTINGS if name not in INFERRED},
+            "data": self.data.fingerprint,
+            **{f"option {name}": self.settings[name] for name in INFERRED},
+            **{f"gene {name}": gene["options"] for name, gene in space.items()},
+            **{f"group of {name}": gene["group"] for name, gene in space.items()},
+            **{f"option {n}": plan[n] for n in plan if n not in ("space", "generations")},
+            **{f"plugin for the {name}": origin for name, origin in self.plugins.items()},
+        }
+
+
+def _plugins(setup: Setup) -> dict[str, str]:
+    """Where each thing that the run uses comes from."""
+    settings, registry, encoders = (
+        setup.settings,
+        setup.registry,
+        setup.plan.space.get("phase_activation"),
+    )
+    used = [("encoder", name) for name in (encoders.options if encoders else ())]
+    used += [("proxy", setup.plan.proxy), ("family", settings.family)]
+    if settings.metric in registry.entries["metric"]:
+        used.append(("metric", settings.metric))
+    if settings.qpu:
+        used.append(("qpu", settings.qpu))
+    plugins = {}
+    for kind, name in used:
+        entry = registry.entry(kind, name)
+        # The built-ins keep their behaviour from one release to the next.
+        origin = entry.package if entry.built_in else f"{entry.package} {entry.version}".strip()
+        if kind == "qpu" and is_dataclass(entry.value):
+            origin += f": {entry.value!r}"
+        plugins[f"{kind} {name}"] = origin
+    return plugins
+
+
+def _from_format_1(stored: dict[str, Any], folder: RunFolder) -> dict[str, Any]:
+    """Format 1 knew classes and the hybrid alone, and kept the classes with the preprocessor."""
+    settings = Settings(data=None, **stored["settings"]).model_dump(include=set(SETTINGS))
+    settings |= {"task": "classification", "split_seed": settings["seed"]}
+    data = stored["data"] | {"format": 1, "task": None, "sample": None}
+    try:
+        notes = files.read_arrays(folder.preprocessor)[1]
+        data["task"] = {"name": "classification", "classes": notes["classes"]}
+        data["sample"] = notes["intake"]["sample"]
+    except InputError:  # it is made again when the run resumes
+        pass
+    plan, circuit = dict(stored["plan"]), None
+    if plan.pop("own_circuit"):
+        sizes = {n: plan["space"][n]["options"][0] for n in ("inputs", "modes", "photons")}
+        circuit = sizes | {"outputs": math.comb(sizes["modes"], sizes["photons"]), "probe": None}
+    plugins = stored["plugins"] | {"family hybrid": "photonas"}
+    changes = {"settings": settings, "data": data, "plan": plan, "circuit": circuit}
+    return stored | changes | {"format": FORMAT, "plugins": plugins}

@@ -1,0 +1,26 @@
+"""Questions about a study's trials."""
+
+from collections.abc import Iterable
+
+import optuna
+from optuna.trial import FrozenTrial, TrialState
+
+
+def distinct(trials: Iterable[FrozenTrial]) -> list[FrozenTrial]:
+    """Each candidate's first trial."""
+    return [trial for trial in trials if "repeat_of" not in trial.user_attrs]
+
+
+def winners(study: optuna.Study) -> list[FrozenTrial]:
+    """The candidates that were scored in full, once each, the fittest first."""
+    trials = distinct(study.get_trials(False, [TrialState.COMPLETE]))
+    return sorted(trials, key=lambda trial: -trial.values[0])
+
+
+def front(study: optuna.Study) -> list[FrozenTrial]:
+    """The candidates that no faster one matches in fitness, the fastest first."""
+    points: list[FrozenTrial] = []
+    for trial in sorted(winners(study), key=lambda trial: trial.user_attrs["hardware_ms"]):
+        if not points or trial.values[0] > points[-1].values[0]:
+            points.append(trial)
+    return points
