@@ -1,6 +1,7 @@
 """Runs that earlier versions stored. The folders under stored_runs are never made again."""
 
 import json
+import pickle
 import shutil
 
 import numpy as np
@@ -61,3 +62,19 @@ def test_its_search_is_extended(stored):
     )
     assert trials(longer)[:8] == read["trials"]
     assert len(longer.study.trials) == 12
+    assert longer.result["test_size"] == read["result"]["test_size"]
+
+
+def test_it_is_analysed_anew_on_its_own_split_and_scaling(stored):
+    run, read = stored
+    options = {"data": flowers(), "seeds": 4, "workers": 0, "progress": False}
+    hybrid = photonas.analyze(run, "baseline", **options)["baseline"]["models"]["hybrid"]
+    assert hybrid["scores"][0] == pytest.approx(read["result"]["test_accuracy"])
+
+
+def test_a_classifier_that_was_pickled_with_format_1_predicts_the_same():
+    model = pickle.loads((STORED / "format-1" / "classifier.pickle").read_bytes())
+    expected = json.loads((STORED / "format-1" / "classifier.json").read_text())
+    X, y = load_iris(return_X_y=True)
+    np.testing.assert_allclose(model.predict_proba(X[::10]), expected, atol=1e-5)
+    assert model.score(X, y) > 0.9 and model.get_params()["family"] == "hybrid"

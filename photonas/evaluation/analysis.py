@@ -52,8 +52,9 @@ class Analysis:
         """Each job's fit. A job that repeats the run's own training takes its saved model."""
         fits = {job.key: fit for job in jobs if (fit := self._load(self._key(job)))}
         if new := [job for job in jobs if job.key not in fits]:
-            saved, notes = self.run.saved
-            starts = [saved if job.key == notes["job"] else None for job in new]
+            winner = self.session.setup.candidate(self.run.finished().genome)
+            own = self.job(winner, self.run.settings.seed).key
+            starts = [self.run.outcome if job.key == own else None for job in new]
             with self.session.progress.stage(title) as watch:
                 outcomes = self.session.dispatcher.run(new, self.work, starts, watch)
             for job, outcome in zip(new, outcomes, strict=True):
