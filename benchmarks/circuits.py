@@ -66,7 +66,10 @@ def layer(parts, state, measure=None, **options):
 
 
 def spaced(modes, photons):
-    return [int(mode % (modes // photons) == 0 and mode < modes // photons * photons) for mode in range(modes)]
+    return [
+        int(mode % (modes // photons) == 0 and mode < modes // photons * photons)
+        for mode in range(modes)
+    ]
 
 
 def sandwich(state, inputs, measure=None, **options):
@@ -95,7 +98,11 @@ def two_modes():
 
 
 def data_in_splitters():
-    parts = splitters(8, "x", pcvl.BS.Ry), pcvl.PERM([3, 0, 6, 1, 7, 2, 5, 4]), splitters(8, "theta")
+    parts = (
+        splitters(8, "x", pcvl.BS.Ry),
+        pcvl.PERM([3, 0, 6, 1, 7, 2, 5, 4]),
+        splitters(8, "theta"),
+    )
     return layer(parts, spaced(8, 3), Measure.mode_expectations(FOCK))
 
 
@@ -124,7 +131,10 @@ HELD_OUT = {
     "reservoir, 160 modes": (partial(reservoir, 160, 2), 32),
     "fock, 12 modes": (partial(sandwich, spaced(12, 4), 12, Measure.probs(FOCK)), 256),
     "amplitudes in and out, 12 modes": (partial(states_in, 12, 2, Measure.amplitudes(FOCK)), 16),
-    "amplitudes out, 5 modes": (partial(sandwich, [2, 0, 1, 0, 0], 4, Measure.amplitudes(FOCK)), 50),
+    "amplitudes out, 5 modes": (
+        partial(sandwich, [2, 0, 1, 0, 0], 4, Measure.amplitudes(FOCK)),
+        50,
+    ),
     "noisy, 5 modes": (partial(sandwich, spaced(5, 2), 5, Measure.probs(FOCK), noise=LOSSY), 32),
 }
 CIRCUITS = TUNED | HELD_OUT
@@ -134,7 +144,9 @@ def one_pass(name, model, batch):
     if name.startswith("amplitudes in"):
         inputs = [torch.randn(batch, model.output_size, dtype=torch.cfloat, requires_grad=True)]
     else:
-        inputs = [torch.rand(batch, model.input_size, requires_grad=True)] if model.input_size else []
+        inputs = (
+            [torch.rand(batch, model.input_size, requires_grad=True)] if model.input_size else []
+        )
     grad = torch.rand_like(model(*inputs))
     return lambda: model(*inputs).backward(grad)
 

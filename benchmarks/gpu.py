@@ -15,8 +15,8 @@ import torch
 from layer import OUTPUTS, seconds
 
 import photonas
-from photonas.optics.gpu_call import GpuCall
-from photonas.optics.gpu_simulator import GpuSimulator
+from photonas.optics.gpu.call import GpuCall
+from photonas.optics.gpu.simulator import GpuSimulator
 
 
 def on_merlin(layers, x, grad):
@@ -32,9 +32,10 @@ def on_merlin(layers, x, grad):
 @torch.no_grad()
 def stacked(simulator, layers, x, grad):
     """As a stack does, but without its CUDA graph."""
-    left, right = map(torch.stack, zip(*(each.parameters() for each in layers), strict=True))
-    call = GpuCall(simulator, x, left, right, [None] * len(layers))
-    results = [call.forward(keep=True)[0], *call.backward(grad)]
+    weights = torch.stack([torch.cat(each.weights) for each in layers])
+    call = GpuCall(simulator, x, weights, [None] * len(layers))
+    out, (x_grad, joined) = call.forward(keep=True)[0], call.backward(grad)
+    results = [out, x_grad, *joined.chunk(2, 1)]
     torch.get_device_module(x.device).synchronize()
     return results
 
@@ -46,7 +47,7 @@ def layer(options):
         make = partial(merlin.QuantumLayer.simple, modes - 1, OUTPUTS, device=device)
         theirs = [make() for _ in range(options.circuits)]
         ours = [photonas.PhotonicLayer.from_merlin(each) for each in theirs]
-        simulator = GpuSimulator([each.circuit for each in ours], photonas.Noise(), device)
+        simulator = GpuSimulator([each.plan for each in ours], device)
         for batch in options.batch:
             x = torch.rand(len(ours), batch, modes - 1, device=device, requires_grad=True)
             grad = torch.randn(len(ours), batch, OUTPUTS, device=device)

@@ -21,7 +21,7 @@ from photonas.engines.fused import conv_kernels, dense_kernels, step_kernels
 from photonas.execution.local import ENVIRONMENT
 from photonas.families import fitting
 from photonas.families.job import Job, Outcome
-from photonas.optics import kernels as circuit_kernels
+from photonas.optics.cpu import kernels as circuit_kernels
 from photonas.simd.vector import LANES, fma, vectors
 from photonas.tasks import kernels as loss_kernels
 from photonas.tasks.classification import Classification

@@ -6,7 +6,7 @@ from triton.backends.compiler import GPUTarget
 from triton.runtime.jit import JITFunction
 
 import photonas
-from photonas.optics import layer
+from photonas.optics import calls
 
 
 class Driver:
@@ -30,7 +30,7 @@ def compile_only(kernel, *args, grid, warmup, launch=JITFunction.run, **kwargs):
 if __name__ == "__main__":
     triton.runtime.driver.set_active(Driver())
     JITFunction.run = compile_only
-    layer._on_triton = lambda phases: True
+    calls.on_triton = lambda x: True
     for inputs, hom, dtype in (16, 1, torch.float32), (1, 0.5, torch.float64):
         circuit = photonas.PhotonicLayer(inputs, 2, noise=photonas.Noise(hom=hom), dtype=dtype)
         circuit(torch.zeros(1, inputs)).sum().backward()

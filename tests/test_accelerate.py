@@ -56,7 +56,9 @@ LAYERS = {
     "expectations": lambda: built(measurement_strategy=MeasurementStrategy.mode_expectations(FOCK)),
     "threshold": lambda: from_experiment(pcvl.Detector.threshold()),
     "loss": lambda: from_experiment(pcvl.Detector.ppnr(2), pcvl.NoiseModel(brightness=0.8)),
-    "hom": lambda: from_experiment(noise=pcvl.NoiseModel(indistinguishability=0.8, transmittance=0.5)),
+    "hom": lambda: from_experiment(
+        noise=pcvl.NoiseModel(indistinguishability=0.8, transmittance=0.5)
+    ),
     "occupancy": lambda: from_experiment(
         strategy=MeasurementStrategy.probs(FOCK, merlin.ModGrouping(7, 2), occupancy_readout=True)
     ),
@@ -168,13 +170,17 @@ def test_set_input_state(hom):
 def test_a_superposition_as_the_input_state(rows, samples):
     theirs = from_experiment()
     ours, x = accelerate(theirs), torch.randn(*samples, theirs.input_size)
-    state = StateVector.from_tensor(torch.randn(*rows, 10, dtype=torch.cfloat), n_modes=3, n_photons=3)
+    state = StateVector.from_tensor(
+        torch.randn(*rows, 10, dtype=torch.cfloat), n_modes=3, n_photons=3
+    )
     for layer in ours, theirs:
         layer.set_input_state(state)
     expected = results(theirs, x)
     assert_alike(results(ours, x), expected)
     assert_alike(results(accelerate(theirs), x), expected)
-    torch.testing.assert_close(PhotonicLayer.from_merlin(theirs)(x).flatten(), expected[0].flatten())
+    torch.testing.assert_close(
+        PhotonicLayer.from_merlin(theirs)(x).flatten(), expected[0].flatten()
+    )
 
 
 @pytest.mark.parametrize("seed", [1, 7])
@@ -191,7 +197,9 @@ def test_phase_errors_have_merlins_mean_and_spread():
     options = {"noise": pcvl.NoiseModel(phase_error=0.5), "n_phase_error_samples": 2}
     theirs = QuantumLayer(circuit=circuit, input_state=[1, 0], input_parameters=["x"], **options)
     ours, x = accelerate(theirs), torch.ones(20_000, 1)
-    torch.testing.assert_close(torch.std_mean(ours(x), 0), torch.std_mean(theirs(x), 0), atol=3e-3, rtol=0)
+    torch.testing.assert_close(
+        torch.std_mean(ours(x), 0), torch.std_mean(theirs(x), 0), atol=3e-3, rtol=0
+    )
     assert ours(x[:1]).shape == theirs(x[:1]).shape
 
 
@@ -223,7 +231,10 @@ def tiny(circuit, kind=QuantumLayer, **options):
         (with_memristor, "memristor"),
         (lambda: from_experiment(strategy=MeasurementStrategy.partial([0], FOCK)), "partial"),
         (lambda: from_experiment(noise=pcvl.NoiseModel(g2=0.1)), "g2"),
-        (lambda: tiny(pcvl.BS(), noise=pcvl.NoiseModel(phase_imprecision=0.1)), "phase_imprecision"),
+        (
+            lambda: tiny(pcvl.BS(), noise=pcvl.NoiseModel(phase_imprecision=0.1)),
+            "phase_imprecision",
+        ),
         (lambda: tiny(pcvl.PS(1, max_error=0.1)), "max_error"),
         (lambda: tiny(pcvl.BS(2 * pcvl.P("w")), trainable_parameters=["w"]), "Expression"),
         (lambda: tiny(pcvl.BS(), Doubled), "Doubled.forward"),

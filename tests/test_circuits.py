@@ -65,7 +65,12 @@ def test_amplitudes_and_survival_match_perceval(seed):
 
 @pytest.mark.parametrize(
     ("space", "state"),
-    [("fock", [2, 0, 1]), ("fock", [3, 2]), ("unbunched", [2, 0, 1, 0]), ("dual_rail", [1, 0, 0, 1])],
+    [
+        ("fock", [2, 0, 1]),
+        ("fock", [3, 2]),
+        ("unbunched", [2, 0, 1, 0]),
+        ("dual_rail", [1, 0, 0, 1]),
+    ],
 )
 @pytest.mark.parametrize("hom", [0, 0.7, 1])
 def test_distinguishable_photons_match_perceval_in_every_space(space, state, hom):
@@ -86,8 +91,12 @@ def test_a_splitter_deals_out_30_photons_binomially():
     theta = torch.tensor([1.3], requires_grad=True)
     crossing = math.sin(0.65) ** 2
     binomial = [math.comb(30, k) * crossing**k * (1 - crossing) ** (30 - k) for k in range(31)]
-    np.testing.assert_allclose(PhotonicLayer.from_circuit(circuit)(theta).detach(), binomial, atol=1e-6)
-    PhotonicLayer.from_circuit(replace(circuit, measurement="mode_expectations"))(theta)[1].backward()
+    np.testing.assert_allclose(
+        PhotonicLayer.from_circuit(circuit)(theta).detach(), binomial, atol=1e-6
+    )
+    PhotonicLayer.from_circuit(replace(circuit, measurement="mode_expectations"))(theta)[
+        1
+    ].backward()
     assert theta.grad.item() == pytest.approx(15 * math.sin(1.3), rel=1e-4)
 
 
@@ -102,7 +111,10 @@ def test_two_photons_in_300_modes_have_the_permanents_of_pairs():
 
 
 def test_states_are_in_dictionary_order():
-    combinations = {"fock": itertools.combinations_with_replacement, "unbunched": itertools.combinations}
+    combinations = {
+        "fock": itertools.combinations_with_replacement,
+        "unbunched": itertools.combinations,
+    }
     for space, expected in combinations.items():
         assert spaces.occupied_modes(space, 5, 3).tolist() == list(map(list, expected(range(5), 3)))
     assert spaces.occupied_modes("dual_rail", 4, 2).tolist() == [[0, 2], [0, 3], [1, 2], [1, 3]]

@@ -15,10 +15,10 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from photonas import InputError, Noise, PhotonasError, PhotonicLayer
+from photonas import InputError, Noise, PhotonicLayer
 from photonas.optics import tables
+from photonas.optics.plan import plan_for
 from photonas.optics.reference import MerlinLayer
-from photonas.optics.simulator import simulator
 
 # MerLin takes minutes and gigabytes for the largest sizes.
 SIZES = range(1, 20 if os.environ.get("PHOTONAS_ALL_SIZES") else 13)
@@ -93,9 +93,7 @@ def test_weights_return_from_merlin_as_copies():
         assert mine.data_ptr() != returned.data_ptr()
 
 
-def test_other_merlin_layers_are_refused():
-    with pytest.raises(InputError, match="unbunched"):
-        PhotonicLayer.from_merlin(merlin.QuantumLayer.simple(3, computation_space="fock"))
+def test_other_modules_are_refused():
     with pytest.raises(InputError, match=r"QuantumLayer\.simple"):
         PhotonicLayer.from_merlin(torch.nn.Linear(2, 2))
 
@@ -165,8 +163,8 @@ def test_24_modes_and_12_photons_match_glynns_formula_in_bounded_memory():
         assert psutil.Process().memory_info().rss - before < 1.5e9  # what 16 rows take
         np.testing.assert_allclose(out.detach().sum(1), 1, rtol=1e-5)
     finally:
-        simulator.cache_clear()
-        tables.subsets.cache_clear()
+        plan_for.cache_clear()
+        tables.links.cache_clear()
 
 
 @pytest.mark.parametrize("hom", [0, 0.3, 0.85, 1])
@@ -252,12 +250,6 @@ def test_two_forwards_before_one_backward_and_two_backwards():
     for _ in range(2):
         grads = torch.autograd.grad(loss, list(layer.parameters()), retain_graph=True)
         torch.testing.assert_close(torch.cat(grads), expected)
-
-
-def test_a_second_derivative_is_refused():
-    phases = torch.rand(2, 3, requires_grad=True)
-    with pytest.raises(PhotonasError, match="no second derivative"):
-        torch.autograd.grad(PhotonicLayer(3)(phases)[0, 0], phases, create_graph=True)
 
 
 def test_memory_stays_flat():

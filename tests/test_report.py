@@ -15,7 +15,7 @@ from report_runs import CLASSES, FILE, HERE, analysed, copy
 import photonas
 from photonas import analyze
 from photonas.cli import main
-from photonas.optics.circuit import Circuit
+from photonas.optics.mesh import MeshCircuit
 from photonas.report import chart, diagrams, task_charts, write_report
 from photonas.runs.run import snapshot
 from photonas.runs.trials import front
@@ -100,7 +100,7 @@ def test_odd_and_many_classes(classes):
 
 
 def test_the_circuit_is_drawn_as_it_is_built():
-    circuit = Circuit.of(5, 8, modes=8, photons=3, depth=2, uploads=3)
+    circuit = MeshCircuit.of(5, 8, modes=8, photons=3, depth=2, uploads=3)
     svg = diagrams.circuit(circuit).svg
     parts = [svg.count(f'class="{part}"') for part in ("mode", "photon", "phase", "cell")]
     assert parts == [8, 3, 15, 4 * circuit.block_phases // 2]

@@ -12,7 +12,7 @@ import numpy as np
 from photonas.contracts import DEFAULT_QPU, DEFAULT_SHOTS, CircuitDescription, TimingBackend
 from photonas.errors import InputError
 from photonas.families.hybrid import Hybrid
-from photonas.optics.circuit import Circuit
+from photonas.optics.mesh import MeshCircuit
 from photonas.registry import Registry
 from photonas.runs.snapshot import Snapshot
 
@@ -73,7 +73,7 @@ def trained_circuit(run: Snapshot) -> CircuitDescription:
     return CircuitDescription(*sizes, result.shots or DEFAULT_SHOTS, result.survival)
 
 
-def trained_hybrid(run: Snapshot) -> tuple[Hybrid, Circuit]:
+def trained_hybrid(run: Snapshot) -> tuple[Hybrid, MeshCircuit]:
     """For those who take the model apart, around its circuit."""
     trained_circuit(run)
     if not (isinstance(run.candidate, Hybrid) and run.candidate.circuit):

@@ -7,7 +7,7 @@ from typing import Any
 from photonas.evaluation.analysis import Analysis, Fit
 from photonas.families.hybrid import Hybrid
 from photonas.networks.parts import Dense, Encoding, Logarithm, Optics, Part
-from photonas.optics.circuit import Circuit
+from photonas.optics.mesh import MeshCircuit
 
 BY_HAND = {
     "batch_size": 32,
@@ -46,7 +46,7 @@ class CircuitAlone(WithFrontEnd):
 
     def optics(self) -> Part:
         photons = min(self.describe_circuit().photons, self.phases // 2 + 1)
-        return Optics(Circuit.of(self.phases, max(self.task.outputs, 2), photons=photons))
+        return Optics(MeshCircuit.of(self.phases, max(self.task.outputs, 2), photons=photons))
 
     def head(self, size: int) -> Part:
         return Logarithm(self.task.outputs)

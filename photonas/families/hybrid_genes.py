@@ -14,7 +14,7 @@ from photonas.engines.genes import (
     Share,
 )
 from photonas.errors import InputError, Mismatch
-from photonas.optics.circuit import MAX_MODES, Circuit
+from photonas.optics.mesh import MAX_MODES, MeshCircuit
 
 Activation = Literal["relu", "silu", "gelu", "tanh"]
 Width = Annotated[int, Field(ge=1, le=8192)]
@@ -71,7 +71,7 @@ class HybridGenes(CheckedGenes):
         return self.inputs or (self.modes or 9) - 1
 
     @property
-    def circuit(self) -> Circuit:
+    def circuit(self) -> MeshCircuit:
         inputs = self.phases
         options: dict[str, Any] = {
             "modes": self.modes,
@@ -81,10 +81,10 @@ class HybridGenes(CheckedGenes):
             "grouping": self.grouping,
         }
         try:
-            outcomes = Circuit.of(inputs, **options).outcomes
+            outcomes = MeshCircuit.of(inputs, **options).outcomes
         except InputError as error:
             raise Mismatch(str(error)) from None
-        return Circuit.of(inputs, min(self.q_output_size or inputs, outcomes), **options)
+        return MeshCircuit.of(inputs, min(self.q_output_size or inputs, outcomes), **options)
 
     def canonical(self, sample: tuple[int, ...]) -> "HybridGenes":
         """The same for all genomes that build the same classical parts for this shape of sample."""

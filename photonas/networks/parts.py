@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 from photonas.contracts import EncoderFactory
 from photonas.errors import InputError
 from photonas.networks.own_circuit import OwnCircuit
-from photonas.optics.circuit import IDEAL, Circuit, Noise
+from photonas.optics.circuit import IDEAL, Noise
+from photonas.optics.mesh import MeshCircuit
 from photonas.wording import counted
 
 if TYPE_CHECKING:
@@ -194,7 +195,7 @@ class Encoding:
 class Optics:
     """One of our circuits, on our simulator or on MerLin."""
 
-    circuit: Circuit
+    circuit: MeshCircuit
     noise: Noise = IDEAL
     on_merlin: bool = False
     trained: bool = True

@@ -252,7 +252,9 @@ def check_input_state(state: tuple[int, ...], space: Space) -> None:
     if space == "unbunched" and sum(state) > len(state):
         raise InputError(f"{sum(state)} photons do not fit {len(state)} modes unbunched.")
     if space == "dual_rail" and len(state) != 2 * sum(state):
-        raise InputError(f"The dual_rail space has two modes for each photon, unlike {list(state)}.")
+        raise InputError(
+            f"The dual_rail space has two modes for each photon, unlike {list(state)}."
+        )
 
 
 def _check_element(element: Element, modes: int, weights: int, inputs: int) -> None:

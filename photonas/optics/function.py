@@ -1,7 +1,7 @@
 """A plan as a differentiable function of torch tensors. It picks the simulator for each call.
 
-    the kernels     values and first derivatives, also inside `torch.compile`
-    plain torch     higher derivatives, `torch.func`, forward-mode derivatives and tracing
+the kernels     values and first derivatives, also inside `torch.compile`
+plain torch     higher derivatives, `torch.func`, forward-mode derivatives and tracing
 """
 
 from collections.abc import Sequence
@@ -33,7 +33,9 @@ def simulate(
     if _compiling():
         key = torch.randint(2**62, ()) if plan.random else None
         weights = [each.to(x.device, x.dtype) for each in weights]
-        return operators.simulate(plan.name, plan.outputs, plan.amplitudes, key, sources, x, weights)
+        return operators.simulate(
+            plan.name, plan.outputs, plan.amplitudes, key, sources, x, weights
+        )
     ready, on_gpu = calls.check(plan, x, weights), calls.on_triton(x)
     if _needs_plain() or (on_gpu and not calls.suits_triton(plan, sources)):
         if plan.noise.shots:

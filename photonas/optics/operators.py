@@ -46,7 +46,9 @@ def _adjoint(
 
 
 @simulate.register_fake
-def _(name: str, outputs: int, amplitudes: bool, key: Any, sources: Any, x: Any, weights: Any) -> Any:
+def _(
+    name: str, outputs: int, amplitudes: bool, key: Any, sources: Any, x: Any, weights: Any
+) -> Any:
     dtype = x.dtype.to_complex() if amplitudes else x.dtype.to_real()
     return x.new_empty(*x.shape[:-1], outputs, dtype=dtype)
 

@@ -73,7 +73,9 @@ def add_photons(plan: Plan, a: Tensor) -> Tensor:
         return amplitudes * _table(factors, amplitudes) if len(factors) else amplitudes
 
     columns, arena = a.unbind(-2), {0: a.new_ones(*a.shape[:-2], 1)}
-    for operation, chance in zip(program.operations.tolist(), program.chances.tolist(), strict=True):
+    for operation, chance in zip(
+        program.operations.tolist(), program.chances.tolist(), strict=True
+    ):
         kind, photon, level, source, _, target, _, adds = operation
         if kind == tables.INTERFERE:
             arena[target] = step(level, columns[photon], arena[source])

@@ -19,7 +19,9 @@ from photonas.optics.function import sees_values, simulate
 from photonas.optics.plan import PLANS, Plan
 
 
-def superpose(plan: Plan, amplitudes: Tensor, x: Tensor | None, weights: Sequence[Tensor]) -> Tensor:
+def superpose(
+    plan: Plan, amplitudes: Tensor, x: Tensor | None, weights: Sequence[Tensor]
+) -> Tensor:
     """`amplitudes` is (..., state). Where there is an `x`, its leading axes come first."""
     if plan.noise.hom < 1 or plan.noise.phase_error:
         raise InputError("A superposition of input states needs hom = 1 and no phase_error.")

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from photonas.families.family import Candidate, Stage
-from photonas.optics.circuit import Circuit
+from photonas.optics.mesh import MeshCircuit
 from photonas.report.chart import Chart, short
 from photonas.report.text import TEMPLATES
 from photonas.wording import counted
@@ -63,7 +63,7 @@ def architecture(candidate: Candidate, *, upright: bool = False) -> Chart:
     return Chart(svg, [("stage", "layers", "outputs"), *rows])
 
 
-def circuit(design: Circuit, *, narrow: bool = False) -> Chart:
+def circuit(design: MeshCircuit, *, narrow: bool = False) -> Chart:
     """It fills the page's width, or a `narrow` screen's, unless it has too many cells for that."""
     reached, cells = [0] * design.modes, []
     for top in design.cells:

@@ -1,15 +1,14 @@
 """The circuits of a stack on a GPU. Those of one shape are a team, and share their launches."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from photonas.errors import PhotonasError
-from photonas.optics.gpu_call import GpuCall, samples_within_budget
-from photonas.optics.gpu_simulator import LANES, GpuSimulator
+from photonas.optics.gpu.call import GpuCall, samples_within_budget
+from photonas.optics.gpu.simulator import LANES, GpuSimulator
 from photonas.optics.layer import PhotonicLayer
 
 Member = Any
@@ -17,11 +16,13 @@ Member = Any
 
 
 class Circuits:
-    """It leaves out the members whose circuit is no `PhotonicLayer`."""
+    """It leaves out the members whose circuit is no stackable `PhotonicLayer`."""
 
     def __init__(self, members: Sequence[Member], rows: int, device: torch.device) -> None:
         self._layers: dict[Member, PhotonicLayer] = {
-            m: m.network.circuit for m in members if type(m.network.circuit) is PhotonicLayer
+            m: m.network.circuit
+            for m in members
+            if type(m.network.circuit) is PhotonicLayer and m.network.circuit.stackable
         }
         self._teams = list(self._form_teams(rows, device))
         self._calls: list[GpuCall] = []
@@ -38,9 +39,8 @@ class Circuits:
                 raise PhotonasError(
                     f"The encoder gave {tuple(x.shape[2:])} phases, not {simulator.circuit.inputs}."
                 )
-            left = torch.stack([layer.LI_simple for layer in layers])
-            right = torch.stack([layer.RI_simple for layer in layers])
-            self._calls.append(GpuCall(simulator, x, left, right, [m.generator for m in team]))
+            weights = torch.stack([torch.cat([x.new_empty(0), *each.weights]) for each in layers])
+            self._calls.append(GpuCall(simulator, x, weights, [m.generator for m in team]))
             results = zip(team, layers, *self._calls[-1].forward(keep=keep), strict=True)
             for member, layer, out, rates in results:
                 outputs[member], survival[member] = out[:, : layer.output_size], rates
@@ -56,9 +56,10 @@ class Circuits:
             grad = first.new_zeros(len(team), len(first), simulator.width)
             for rows, member in zip(grad, team, strict=True):
                 rows[:, : self._layers[member].output_size] = output_grads[member]
-            for member, x, left, right in zip(team, *call.backward(grad), strict=True):
+            for member, x, joined in zip(team, *call.backward(grad), strict=True):
                 layer, phase_grads[member] = self._layers[member], x
-                weight_grads[member] = {layer.LI_simple: left, layer.RI_simple: right}
+                grads = joined.split(layer.plan.weight_sizes) if layer.weights else ()
+                weight_grads[member] = dict(zip(layer.weights, grads, strict=True))
         return phase_grads, weight_grads
 
     def _form_teams(
@@ -67,10 +68,10 @@ class Circuits:
         """As many circuits of one shape as take a batch in one part: parts change the rounding."""
         alike: dict[Any, list[Member]] = {}
         for member, layer in self._layers.items():
-            shape = replace(layer.circuit, outputs=1, grouping="mod")
-            alike.setdefault((shape, layer.noise), []).append(member)
-        for (shape, noise), members in alike.items():
-            size = max(samples_within_budget(shape, noise) // (rows + -rows % LANES), 1)
+            alike.setdefault((layer.circuit.grouped(None), layer.noise), []).append(member)
+        for members in alike.values():
+            plan = self._layers[members[0]].plan
+            size = max(samples_within_budget(plan) // (rows + -rows % LANES), 1)
             for start in range(0, len(members), size):
                 team = members[start : start + size]
-                yield team, GpuSimulator([self._layers[m].circuit for m in team], noise, device)
+                yield team, GpuSimulator([self._layers[m].plan for m in team], device)

@@ -18,7 +18,7 @@ from photonas.engines.cuda.circuits import Circuits
 from photonas.engines.cuda.member import Member, adam_factors
 from photonas.engines.fused.stack import layout
 from photonas.engines.stack import Trainee
-from photonas.optics.gpu_simulator import LANES
+from photonas.optics.gpu.simulator import LANES
 from photonas.tasks.task import Task
 
 DEVICE = torch.device("cuda")

@@ -11,7 +11,7 @@ from torch import Tensor
 from photonas.engines.fused.piece import Piece
 from photonas.errors import PhotonasError
 from photonas.optics.cpu import kernels
-from photonas.optics.cpu.simulator import draw_shots, simulator_for
+from photonas.optics.cpu.simulator import Workspace, draw_shots, simulator_for
 from photonas.optics.cpu.threads import WORTH_A_THREAD, Shared
 from photonas.optics.layer import PhotonicLayer
 from photonas.simd.vector import LANES
@@ -30,7 +30,7 @@ class Circuits(Piece):
         return type(module) is PhotonicLayer and module.stackable
 
     def plan(self, modules: Sequence[Any], salt: int) -> None:
-        context, blocks = self.context, -(-self.context.capacity // LANES)
+        context = self.context
         self.width = max(layer.output_size for layer in modules)
         self._inputs = max(layer.input_size for layer in modules)
         self._shots = [(n, layer) for n, layer in enumerate(modules) if layer.noise.shots]
@@ -40,15 +40,22 @@ class Circuits(Piece):
             weights = [each.data_ptr() for each in layer.weights]
             grads = [address + context.to_grad for address in weights]
             self._calls.append((seed ^ salt << 8, 0, *weights, *grads))
-        cost = blocks * max(simulator.block_cost for simulator in self._simulators)
-        self._shares = context.helper is not None and cost >= 2 * WORTH_A_THREAD
+        self._dearest = max(simulator.block_cost for simulator in self._simulators)
         self._kept: list[Shared] = []
-        if not self._shares:
+        self._workspaces: list[Workspace] = []
+
+    def _records(self) -> tuple[NDArray, NDArray]:
+        """All the circuits', to train and to score. They take memory, so they wait to be needed."""
+        if not self._workspaces:
+            blocks = -(-self.context.capacity // LANES)
             self._workspaces = [simulator.workspace(blocks) for simulator in self._simulators]
             for workspace, call in zip(self._workspaces, self._calls, strict=True):
                 workspace.set_call(*call)
-            self._circuits = np.concatenate([each.record for each in self._workspaces])
-            self._forward_only = np.concatenate([each.one_slot for each in self._workspaces])
+            self._joined = (
+                np.concatenate([each.record for each in self._workspaces]),
+                np.concatenate([each.one_slot for each in self._workspaces]),
+            )
+        return self._joined
 
     def forward(self, x: Tensor, out: Tensor) -> None:
         c = self.context
@@ -59,9 +66,8 @@ class Circuits(Piece):
         if x.dtype is not torch.float32:
             raise PhotonasError(f"The encoder gave phases of {x.dtype}, not of float32.")
         self.survival = np.empty((len(self._calls), c.rows), np.float32)
-        blocks = -(-c.rows // LANES)
-        if self._shares:
-            self._kept = []
+        blocks, self._kept = -(-c.rows // LANES), []
+        if c.helper and blocks * self._dearest >= 2 * WORTH_A_THREAD:
             for member, simulator in enumerate(self._simulators):
                 shared = Shared(simulator, blocks, 2, c.training, c.helper)
                 shared.forward(self._calls[member], self._forward_arguments(member, x, out), c.step)
@@ -70,7 +76,7 @@ class Circuits(Piece):
                 else:
                     shared.release()
         else:
-            circuits = self._circuits if c.training else self._forward_only
+            circuits = self._records()[0 if c.training else 1]
             kernels.forward(circuits, *self._forward_arguments(0, x, out), 0, blocks, c.step)
         for member, layer in self._shots:
             exact = out.numpy()[member * c.rows : (member + 1) * c.rows, : layer.output_size]
@@ -81,10 +87,9 @@ class Circuits(Piece):
         for member, shared in enumerate(self._kept):
             shared.backward(self._calls[member], self._backward_arguments(member, *tensors), c.step)
             shared.release()
-        self._kept = []
-        if not self._shares:
+        if not self._kept:
             arguments, blocks = self._backward_arguments(0, *tensors), -(-c.rows // LANES)
-            kernels.backward(self._circuits, *arguments, 0, blocks, c.step, True, 0)
+            kernels.backward(self._records()[0], *arguments, 0, blocks, c.step, True, 0)
 
     def _forward_arguments(self, member: int, x: Tensor, out: Tensor) -> tuple:
         """For the candidates from `member` on."""

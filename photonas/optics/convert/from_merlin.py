@@ -75,7 +75,9 @@ def read_layer(layer: Any) -> MerlinParts:
         # MerLin stores a lone state as a row once it has used it.
         amplitudes = state.to_dense().to(layer.complex_dtype).squeeze(0)
         state = [layer.n_photons] + [0] * (layer.circuit.m - 1)
-    kind = "amplitudes" if strategy.__class__ is not merlin.MeasurementStrategy else strategy.type.name
+    kind = (
+        "amplitudes" if strategy.__class__ is not merlin.MeasurementStrategy else strategy.type.name
+    )
     sampled = Circuit(
         tuple(map(int, state)),
         elements,
@@ -158,7 +160,9 @@ def _parameters(layer: Any) -> tuple[dict[str, Angle], list[int]]:
         for name in names[prefix]:
             angles.pop(name, None)
         for name, features in zip(names[prefix], sums, strict=False):
-            angles[name] = Angle(inputs=tuple((first + n, float(scales.get(n, 1))) for n in features))
+            angles[name] = Angle(
+                inputs=tuple((first + n, float(scales.get(n, 1))) for n in features)
+            )
         widths.append(1 + max(map(max, sums)))
     return angles, widths
 
@@ -196,7 +200,9 @@ def _detection(layer: Any, occupancy: bool) -> Detection | None:
     table = sparse.identity(count, format="csr")
     for matrix in matrices:
         stored = matrix.cpu().to_sparse().coalesce()
-        table = table @ sparse.csr_matrix((stored.values().numpy(), stored.indices().numpy()), matrix.shape)
+        table = table @ sparse.csr_matrix(
+            (stored.values().numpy(), stored.indices().numpy()), matrix.shape
+        )
     places: Any = range(len(readings))
     if occupancy:
         readout = layer._probability_readout

@@ -42,7 +42,9 @@ def from_perceval(
         raise InputError("Give the prefixes of parameters as a list, even if there is only one.")
     names = [parameter.name for parameter in circuit.get_parameters()]
     named = {each: [n for n in names if n.startswith(each)] for each in (*trainable, *inputs)}
-    weights, fed = ([name for prefix in each for name in named[prefix]] for each in (trainable, inputs))
+    weights, fed = (
+        [name for prefix in each for name in named[prefix]] for each in (trainable, inputs)
+    )
     for prefix, matches in named.items():
         if not matches:
             raise InputError(f"No parameter of the circuit starts with {prefix!r}.")

@@ -65,7 +65,10 @@ def build_layer(circuit: Circuit, weights: Sequence[Tensor], dtype: torch.dtype)
     else:
         strategy, grouping = merlin.MeasurementStrategy.probs(space, grouping), None
     # A longer prefix comes later, and so keeps its own parameters from a shorter one.
-    prefixes = sorted((name for name, _ in circuit.weight_sizes), key=lambda name: sum(name.startswith(other) for other, _ in circuit.weight_sizes))
+    prefixes = sorted(
+        (name for name, _ in circuit.weight_sizes),
+        key=lambda name: sum(name.startswith(other) for other, _ in circuit.weight_sizes),
+    )
     layer = merlin.QuantumLayer(
         circuit=assemble(circuit, values),
         input_state=list(circuit.input_state),

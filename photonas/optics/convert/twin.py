@@ -207,7 +207,9 @@ class AcceleratedLayer(MerlinModule):
         exact = self._exact(self._sampled_plan, inputs)
         if method == "multinomial":  # MerLin's own counts them one by one
             drawn = torch.multinomial(exact, shots, replacement=True)
-            out = torch.zeros_like(exact).scatter_add_(-1, drawn, exact.new_ones(drawn.shape)) / shots
+            out = (
+                torch.zeros_like(exact).scatter_add_(-1, drawn, exact.new_ones(drawn.shape)) / shots
+            )
         else:
             out = process.sampling_noise.pcvl_sampler(exact, shots)
         if self._plan.given.measurement == "mode_expectations":

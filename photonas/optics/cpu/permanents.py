@@ -20,18 +20,18 @@ side by side, and so do their parents and children, so they are taken together a
 
 from photonas.optics.tables import (
     ADDS,
-    COLUMNS,
-    INTERFERE,
-    KIND,
-    LEVEL,
     CHILDREN,
+    COLUMNS,
     FAN_IN,
     FAN_OUT,
     FIRST,
+    INTERFERE,
+    KIND,
+    LEVEL,
     LEVEL_COLUMNS,
     PARENTS,
-    SIZE,
     PHOTON,
+    SIZE,
     SOURCE,
     SOURCE_GRAD,
     SQUARE,
@@ -102,7 +102,9 @@ def _step(c: Record, level: int, column: Ptr, below: Ptr, above: Ptr, adds: int)
 
 
 @inline
-def _push(entry: int, bits: int, column: Ptr, column_grad: Ptr, above_grad: Ptr, value: Vec, grad: Vec) -> Vec:
+def _push(
+    entry: int, bits: int, column: Ptr, column_grad: Ptr, above_grad: Ptr, value: Vec, grad: Vec
+) -> Vec:
     mode, position = _unpack(entry, bits)
     child = above_grad[position]
     column_grad[mode] = fma(value, child, column_grad[mode])

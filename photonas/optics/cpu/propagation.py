@@ -42,7 +42,11 @@ MATRIX_ROWS = 4
 def set_shared_rotors(c: Record, weights: Ptr, work: Ptr) -> None:
     """Each angle without its inputs and errors, and the cosine and sine of that."""
     angles, offsets = numbers(work + c.angles), numbers_like(c.offsets, work)
-    starts, users, factors = integers(c.use_starts), integers(c.users), numbers_like(c.factors, work)
+    starts, users, factors = (
+        integers(c.use_starts),
+        integers(c.users),
+        numbers_like(c.factors, work),
+    )
     for angle in range(c.angle_count):
         angles[angle] = offsets[angle]
     for weight in range(c.weight_count):
@@ -57,7 +61,11 @@ def set_shared_rotors(c: Record, weights: Ptr, work: Ptr) -> None:
 def set_own_rotors(c: Record, inputs: Ptr, key: int, work: Ptr, slot: Ptr) -> None:
     """The rotors that differ between samples. Each angle is first summed in its rotor's place."""
     zero, places, own = zero_like(work[0]), integers(c.rotor_places), slot + c.rotors
-    starts, users, factors = integers(c.use_starts), integers(c.users), numbers_like(c.factors, work)
+    starts, users, factors = (
+        integers(c.use_starts),
+        integers(c.users),
+        numbers_like(c.factors, work),
+    )
     for place in range(c.own_count):
         own[2 * place] = spread(zero, numbers(work + c.angles)[integers(c.own_angles)[place]])
     for position in range(c.inputs):
@@ -204,7 +212,11 @@ def unwind(c: Record, work: Ptr, slot: Ptr) -> None:
 @routine
 def collect(c: Record, work: Ptr, weight_grads: Ptr, input_grads: Ptr) -> None:
     """From the slopes, add the block's share to `weight_grads`, and write `input_grads`."""
-    starts, users, factors = integers(c.use_starts), integers(c.users), numbers_like(c.factors, work)
+    starts, users, factors = (
+        integers(c.use_starts),
+        integers(c.users),
+        numbers_like(c.factors, work),
+    )
     for position in range(c.weight_count + c.inputs):
         summed = zero_like(work[0])
         for use in range(starts[position], starts[position + 1]):

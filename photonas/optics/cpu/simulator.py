@@ -86,7 +86,9 @@ class Simulator:
         self.record = np.array([tuple(fields[name] for name in CIRCUIT.names or ())], CIRCUIT)
         self.slot_bytes = int(fields["slot_size"]) * LANES * self.like.itemsize
         self.block_cost = 2 * self.width
-        self.block_cost += self.columns if plan.measures_only else plan.given.multiply_adds(plan.noise)
+        self.block_cost += (
+            self.columns if plan.measures_only else plan.given.multiply_adds(plan.noise)
+        )
         self.spare: list[Workspace] = []
 
     def workspace(self, blocks: int, threads: int = 1) -> "Workspace":

@@ -82,7 +82,9 @@ class GpuCall:
     def _slopes(self, part: slice, out_grad: Tensor) -> Tensor:
         (out, survival, kept), self._kept = self._kept or self._simulate(part), None
         grad = self._in_lanes(out_grad[:, part])
-        sums_grad = (grad - total(grad * out) / self._simulator.plan.readout.total) * _inverse(survival)
+        sums_grad = (grad - total(grad * out) / self._simulator.plan.readout.total) * _inverse(
+            survival
+        )
         return self._by_sample(self._simulator.backward(kept, sums_grad), part)
 
     def _simulate(self, part: slice) -> tuple[Tensor, Tensor, Pass]:

@@ -160,7 +160,9 @@ def _rows():
 
 
 @triton.jit(do_not_specialize=["size", "count", "bits"])
-def step(parents, column, below, above, size, count, bits, N, PARTS: tl.constexpr, ADDS: tl.constexpr):
+def step(
+    parents, column, below, above, size, count, bits, N, PARTS: tl.constexpr, ADDS: tl.constexpr
+):
     state, n = _rows(), _lanes()
     inside = state < size
     real = tl.zeros((ROWS, LANES), above.dtype.element_ty)

@@ -84,7 +84,9 @@ class GpuSimulator:
         )
         self._overlap, self._top_parts = plan.noise.hom**0.5, 1 + (plan.noise.hom == 1)
         self._levels, self._bunching = links.levels.tolist(), reals(links.factors)
-        self._parents, self._children = _links(circuit.space, circuit.modes, circuit.photons, device)
+        self._parents, self._children = _links(
+            circuit.space, circuit.modes, circuit.photons, device
+        )
         self._tile = next_power_of_2(circuit.modes), next_power_of_2(circuit.photons)
         self._layers = integers(_rows_of(plan.layers, self._tile[0]))
         self._dense, self._start = reals(plan.layers.dense), reals(route.start.T[circuit.sources])
@@ -123,7 +125,14 @@ class GpuSimulator:
         self._weigh_top(arena)
         kernels.group[self.width, N // LANES](
             *(self._order, self._firsts, self._shares, top, sums),
-            *(self._shares.numel(), self._shares.shape[1], self.width, self._blocks(N), N, self._top_parts),
+            *(
+                self._shares.numel(),
+                self._shares.shape[1],
+                self.width,
+                self._blocks(N),
+                N,
+                self._top_parts,
+            ),
         )
         return sums, Pass(rotors, a, strays, arena)
 
@@ -141,7 +150,9 @@ class GpuSimulator:
             row, stray = self._levels[level], kind == tables.STRAY
             size = row[tables.SIZE]
             if kind == tables.SQUARE:
-                factor = self._weighed(arena[above : above + size], level, 2)[:, None] * (2 * chance)
+                factor = self._weighed(arena[above : above + size], level, 2)[:, None] * (
+                    2 * chance
+                )
                 grad = self._amplitudes(arena, source, level) * factor
                 self._amplitudes(arena, source_grad, level).copy_(grad)
                 continue
@@ -158,7 +169,9 @@ class GpuSimulator:
         if self._overlap < 1:
             g += a * strays_grad * (2 - 2 * self._overlap)
         slopes = a.new_empty(len(kept.rotors), N)
-        kernels.unwind[(N // MESH_LANES,)](self._layers, self._dense, kept.rotors, a, g, slopes, *self._mesh(N))
+        kernels.unwind[(N // MESH_LANES,)](
+            self._layers, self._dense, kept.rotors, a, g, slopes, *self._mesh(N)
+        )
         return slopes
 
     def _mesh(self, N: int) -> tuple[int, ...]:
@@ -175,7 +188,9 @@ class GpuSimulator:
         if not len(self._bunching):
             return values
         first = self._levels[level][tables.FIRST]
-        return (values.movedim(0, -1) * self._bunching[first : first + len(values)] ** power).movedim(-1, 0)
+        return (
+            values.movedim(0, -1) * self._bunching[first : first + len(values)] ** power
+        ).movedim(-1, 0)
 
     def _weigh_top(self, arena: Tensor) -> None:
         if self._overlap == 1 and len(self._bunching):

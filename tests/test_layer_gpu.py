@@ -1,0 +1,199 @@
+"""The layer on the Triton kernels, against the CPU's. Without a GPU they are interpreted."""
+
+import copy
+import math
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+from helpers import ROOT
+from random_circuits import assert_alike, random_layer, results
+
+from photonas import Noise, PhotonicLayer
+
+pytest.importorskip("triton")
+from photonas.optics.gpu import call as gpu_call
+
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def on_triton(monkeypatch):
+    """Runs a copy of a layer on the Triton kernels."""
+
+    def run(function, layer, *tensors):
+        with monkeypatch.context() as patch:
+            patch.setattr("photonas.optics.calls.on_triton", lambda x: True)
+            found = function(copy.deepcopy(layer).to(DEVICE), *(t.to(DEVICE) for t in tensors))
+        return [result.cpu() for result in found]
+
+    return run
+
+
+def everything(layer, phases, weights):
+    phases = phases.clone().requires_grad_()
+    out = layer(phases)
+    grads = torch.autograd.grad((out * weights).sum(), [phases, *layer.parameters()])
+    return [out.detach(), layer.survival(phases), *grads]
+
+
+@pytest.mark.parametrize(
+    ("inputs", "outputs", "options", "rows"),
+    [
+        (1, None, {}, 1),
+        (4, 3, {}, 17),
+        (7, 2, {}, 3),
+        (3, 9, {}, 2),
+        (3, 4, {"modes": 5, "photons": 4, "grouping": "lex"}, 2),
+        (2, None, {"modes": 3, "photons": 1, "depth": 2, "uploads": 2}, 2),
+        (4, 4, {"noise": Noise(hom=0.7)}, 2),
+        (3, None, {"noise": Noise(hom=0)}, 2),
+        (3, None, {"dtype": torch.float64}, 2),
+        (3, None, {}, 0),
+    ],
+)
+def test_the_layer_matches_the_cpus(inputs, outputs, options, rows, on_triton):
+    layer, dtype = PhotonicLayer(inputs, outputs, **options), options.get("dtype")
+    phases = math.pi * torch.rand(rows, inputs, dtype=dtype)
+    weights = torch.randn(rows, layer.output_size, dtype=dtype)
+    tolerance = {"rtol": 0, "atol": 1e-12 if dtype else 2e-5}
+    ours = on_triton(everything, layer, phases, weights)
+    torch.testing.assert_close(ours, everything(layer, phases, weights), **tolerance)
+
+
+@pytest.mark.parametrize(("seed", "hom"), [(0, 1), (2, 1), (4, 1), (5, 0.5), (13, 0.5), (7, 1)])
+def test_any_circuit_matches_the_cpus(seed, hom, on_triton):
+    layer = PhotonicLayer.from_merlin(random_layer(seed))
+    layer.noise, x = Noise(hom), torch.randn(3, layer.input_size)
+    assert_alike(on_triton(results, layer, x), results(layer, x))
+    [survival] = on_triton(lambda layer, x: [layer.survival(x)], layer, x)
+    torch.testing.assert_close(survival, layer.survival(x))
+
+
+def test_a_batch_past_the_budget_is_split_with_the_same_noise(on_triton, monkeypatch):
+    layer = PhotonicLayer(2, noise=Noise(phase_error=0.3))
+    arguments = layer, torch.rand(2, 20, 2), torch.randn(2, 20, 3)
+    passes = []
+    for budget in (2**31, 1):
+        monkeypatch.setattr(gpu_call, "BUDGET", budget)
+        torch.manual_seed(1)
+        passes.append(on_triton(everything, *arguments))
+    torch.testing.assert_close(*passes)
+    layer.noise = Noise()
+    assert 0.01 < (passes[0][0] - layer(arguments[1])).abs().mean() < 0.2
+
+
+def test_shots_are_multinomial():
+    exact = torch.tensor([0.5, 0, 0.3, 0.15, 0.05], device=DEVICE)
+    drawn = gpu_call.draw_shots(exact.expand(20_000, -1), 50, None)
+    torch.testing.assert_close(drawn.sum(1), torch.ones_like(drawn[:, 0]))
+    torch.testing.assert_close(drawn.mean(0).float(), exact, rtol=0, atol=2e-3)
+    covariance = (exact.diag() - exact.outer(exact)) / 50
+    torch.testing.assert_close(drawn.T.cov().float(), covariance, rtol=0, atol=2e-4)
+    assert not gpu_call.draw_shots(0 * exact[None], 50, None).any()
+
+
+def test_the_kernels_compile_for_a_real_gpu():
+    """The interpreter accepts much that the compiler does not."""
+    environment = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
+    script = [sys.executable, ROOT / "tests" / "compile_kernels.py"]
+    compiled = subprocess.run(script, env=environment, capture_output=True, text=True)
+    assert compiled.returncode == 0, compiled.stderr
+    names = {"propagate", "unwind", "step", "step_back", "group", "ungroup", "total"}
+    assert set(compiled.stdout.split()) == names
+
+
+def test_the_circuits_gradients_outlive_the_streams_that_read_them(monkeypatch):
+    """Were one team's freed before the step ends, another stream could reuse its memory."""
+    made, alive = [], []
+    backward, update = circuits.Circuits.backward, member.Member.update
+
+    def noting(self, output_grads):
+        phases, weights = backward(self, output_grads)
+        made[:] = [weakref.ref(grad) for grads in weights.values() for grad in grads.values()]
+        return phases, weights
+
+    def checking(self, factors):
+        update(self, factors)
+        alive.append(bool(made) and all(grad() is not None for grad in made))
+
+    monkeypatch.setattr(circuits.Circuits, "backward", noting)
+    monkeypatch.setattr(member.Member, "update", checking)
+    train(*(replace(small(inputs=n), epochs=1) for n in (1, 2)), engine="cuda")
+    assert alive and all(alive)
+
+
+def test_running_out_of_memory_in_a_capture_joins_the_streams_and_is_reported(graphs, monkeypatch):
+    capturing, waits, update = [], [], member.Member.update
+
+    @contextmanager
+    def capture(graph, **options):
+        capturing.append(True)
+        try:
+            yield
+        finally:
+            raise RuntimeError("operation failed due to a previous error during capture")
+
+    def failing(self, factors):
+        if capturing:
+            waits.clear()
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+        update(self, factors)
+
+    monkeypatch.setattr(torch.cuda, "graph", capture)
+    monkeypatch.setattr(member.Member, "update", failing)
+    stream = type(torch.get_device_module(DEVICE).current_stream())
+    monkeypatch.setattr(stream, "wait_stream", lambda self, other: waits.append(other))
+    with pytest.raises(MemoryError, match="out of memory"):
+        calls.guarded(None, lambda: train(small(), small(lr=0.002), engine="cuda"))
+    assert len(waits) == 2
+
+
+def test_a_cuda_error_is_the_workers_death_and_no_candidates_failure(tmp_path):
+    def make(*arguments):
+        if not (tmp_path / "failed").exists():
+            (tmp_path / "failed").touch()
+            raise RuntimeError("CUDA error: an illegal memory access was encountered")
+        return photonas.PhaseEncoder(*arguments, "tanh")
+
+    class Unlucky:
+        @photonas.hookimpl
+        def photonas_encoders(self):
+            return {"unlucky": make}
+
+    options = QUIET | TINY | {"plugins": [Unlucky()], "space": {"phase_activation": "unlucky"}}
+    run = photonas.search("digits", out=tmp_path / "far", **options | {"workers": 1})
+    assert run.result["failures"]["candidates"] == 0
+    (tmp_path / "failed").unlink()
+    with pytest.raises(photonas.PhotonasError, match="The GPU failed"):
+        photonas.search("digits", out=tmp_path / "here", **options)
+    assert_same_run(photonas.search("digits", out=tmp_path / "here", **options), run)
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "stand_in", "words"),
+    [
+        (gpus, "version", lambda package: "3.2.0", "Triton 3.3 or later, and this is 3.2.0"),
+        (gpus.shutil, "which", lambda name: None, "a C compiler"),
+        (gpus.sysconfig, "get_path", lambda name: "nowhere", "Python.h"),
+        (torch.cuda, "get_device_capability", lambda gpu: (7, 0), "sm_70.*needs sm_75"),
+    ],
+)
+def test_a_gpu_that_cannot_run_the_kernels_is_refused_at_the_start(
+    owner, name, stand_in, words, monkeypatch, caplog
+):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_75", "sm_90", "compute_90"])
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda gpu: (9, 0))
+    assert len(gpus.visible_gpus()) == 1
+    monkeypatch.setattr(owner, name, stand_in)
+    with pytest.raises(photonas.InputError, match=words):
+        photonas.search("digits", device="cuda")
+    assert "experimental" in caplog.text
