@@ -1,19 +1,21 @@
 """The GPU's stack, against the CPU's. Without a GPU its kernels are interpreted."""
 
 import os
+import weakref
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from helpers import DIGITS_GENOME, QUIET, refused
+from helpers import DIGITS_GENOME, QUIET, TINY, assert_same_run, refused
 from sklearn.datasets import make_moons
 from trainings import METRICS, NUMBER, Sine, assert_identical, candidate, job, train
 
 import photonas
 from photonas import Classical, Noise
 from photonas.data.samples import Shape
-from photonas.execution import gpus, local
+from photonas.execution import calls, gpus, local
 from photonas.families import fitting
 from photonas.families.hybrid import Frozen
 from photonas.runs.run import snapshot
@@ -21,6 +23,7 @@ from photonas.runs.run import snapshot
 pytest.importorskip("triton")
 from recorded_graph import RecordedGraph
 
+from photonas.engines.cuda import circuits, member
 from photonas.engines.cuda import stack as gpu_stack
 
 REAL = torch.cuda.is_available()
@@ -111,3 +114,92 @@ def test_without_a_gpu_the_device_is_refused(workers, tmp_path):
     assert "no GPU" in message
     assert "--device cpu" in message
     assert not (tmp_path / "run").exists()
+
+
+def test_the_circuits_gradients_outlive_the_streams_that_read_them(monkeypatch):
+    """Were one team's freed before the step ends, another stream could reuse its memory."""
+    made, alive = [], []
+    backward, update = circuits.Circuits.backward, member.Member.update
+
+    def noting(self, output_grads):
+        phases, weights = backward(self, output_grads)
+        made[:] = [weakref.ref(grad) for grads in weights.values() for grad in grads.values()]
+        return phases, weights
+
+    def checking(self, factors):
+        update(self, factors)
+        alive.append(bool(made) and all(grad() is not None for grad in made))
+
+    monkeypatch.setattr(circuits.Circuits, "backward", noting)
+    monkeypatch.setattr(member.Member, "update", checking)
+    train(*(replace(small(inputs=n), epochs=1) for n in (1, 2)), engine="cuda")
+    assert alive and all(alive)
+
+
+def test_running_out_of_memory_in_a_capture_joins_the_streams_and_is_reported(graphs, monkeypatch):
+    capturing, waits, update = [], [], member.Member.update
+
+    @contextmanager
+    def capture(graph, **options):
+        capturing.append(True)
+        try:
+            yield
+        finally:
+            raise RuntimeError("operation failed due to a previous error during capture")
+
+    def failing(self, factors):
+        if capturing:
+            waits.clear()
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+        update(self, factors)
+
+    monkeypatch.setattr(torch.cuda, "graph", capture)
+    monkeypatch.setattr(member.Member, "update", failing)
+    stream = type(torch.get_device_module(DEVICE).current_stream())
+    monkeypatch.setattr(stream, "wait_stream", lambda self, other: waits.append(other))
+    with pytest.raises(MemoryError, match="out of memory"):
+        calls.guarded(None, lambda: train(small(), small(lr=0.002), engine="cuda"))
+    assert len(waits) == 2
+
+
+def test_a_cuda_error_is_the_workers_death_and_no_candidates_failure(tmp_path):
+    def make(*arguments):
+        if not (tmp_path / "failed").exists():
+            (tmp_path / "failed").touch()
+            raise RuntimeError("CUDA error: an illegal memory access was encountered")
+        return photonas.PhaseEncoder(*arguments, "tanh")
+
+    class Unlucky:
+        @photonas.hookimpl
+        def photonas_encoders(self):
+            return {"unlucky": make}
+
+    options = QUIET | TINY | {"plugins": [Unlucky()], "space": {"phase_activation": "unlucky"}}
+    run = photonas.search("digits", out=tmp_path / "far", **options | {"workers": 1})
+    assert run.result["failures"]["candidates"] == 0
+    (tmp_path / "failed").unlink()
+    with pytest.raises(photonas.PhotonasError, match="The GPU failed"):
+        photonas.search("digits", out=tmp_path / "here", **options)
+    assert_same_run(photonas.search("digits", out=tmp_path / "here", **options), run)
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "stand_in", "words"),
+    [
+        (gpus, "version", lambda package: "3.2.0", "Triton 3.3 or later, and this is 3.2.0"),
+        (gpus.shutil, "which", lambda name: None, "a C compiler"),
+        (gpus.sysconfig, "get_path", lambda name: "nowhere", "Python.h"),
+        (torch.cuda, "get_device_capability", lambda gpu: (7, 0), "sm_70.*needs sm_75"),
+    ],
+)
+def test_a_gpu_that_cannot_run_the_kernels_is_refused_at_the_start(
+    owner, name, stand_in, words, monkeypatch, caplog
+):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_75", "sm_90", "compute_90"])
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda gpu: (9, 0))
+    assert len(gpus.visible_gpus()) == 1
+    monkeypatch.setattr(owner, name, stand_in)
+    with pytest.raises(photonas.InputError, match=words):
+        photonas.search("digits", device="cuda")
+    assert "experimental" in caplog.text
