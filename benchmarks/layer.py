@@ -98,7 +98,7 @@ def seconds(run, budget, clock=time.perf_counter):
 
 
 def interleaved(passes, threads=1):
-    """Each one's seconds, taken in turns. One thread's are its processor time, so others may run."""
+    """Each one's seconds, taken in turns. On one thread, they are its processor time."""
     clock = time.thread_time if threads == 1 else time.perf_counter
     turns = [[seconds(run, 0.06, clock) for run in passes] for _ in range(3)]
     return [statistics.median(times) for times in zip(*turns, strict=True)]

@@ -86,6 +86,11 @@ def test_distinguishable_photons_match_perceval_in_every_space(space, state, hom
     assert layer.survival().item() == pytest.approx(theirs.sum())
 
 
+def test_survival_does_not_depend_on_the_measurement():
+    layer = PhotonicLayer.from_merlin(random_layer(4))  # mode expectations, in the Fock space
+    torch.testing.assert_close(layer.survival(torch.rand(2, layer.input_size)), torch.ones(2))
+
+
 def test_a_splitter_deals_out_30_photons_binomially():
     circuit = Circuit((30, 0), (Splitter(0, Angle.of_input(0)),), inputs=1, space="fock")
     theta = torch.tensor([1.3], requires_grad=True)
@@ -174,6 +179,12 @@ def test_merlins_grouping_is_read_too():
 def test_impossible_circuits_are_refused(changes, message):
     with pytest.raises(InputError, match=message):
         PhotonicLayer.from_circuit(replace(Circuit((1, 0, 0), ()), **changes))
+
+
+def test_a_superposition_past_the_memory_is_refused():
+    layer = PhotonicLayer.from_circuit(Circuit([1, 1, 1] + [0] * 147, []))
+    with pytest.raises(InputError, match="GB of memory"):
+        layer(torch.ones(layer.output_size, dtype=torch.cfloat))
 
 
 def test_impossible_noise_is_refused():

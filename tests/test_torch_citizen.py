@@ -1,5 +1,6 @@
 """Higher derivatives, `torch.func`, `torch.compile` and threads."""
 
+import merlin
 import pytest
 import torch
 from random_circuits import assert_alike, random_layer, results
@@ -14,6 +15,10 @@ def case(name, dtype=torch.float64):
     torch.manual_seed(0)
     if name in ("mesh", "hom"):
         layer = PhotonicLayer(3, 2, noise=Noise(0.8 if name == "hom" else 1), dtype=dtype)
+    elif name == "simple":
+        return accelerate(merlin.QuantumLayer.simple(3, 2, dtype=dtype)), torch.rand(
+            2, 3, dtype=dtype
+        )
     elif name == "state":
         layer = accelerate(random_layer(1, inputs=False, dtype=dtype))
         return layer, torch.randn(2, layer.output_size, dtype=dtype.to_complex())
@@ -22,7 +27,7 @@ def case(name, dtype=torch.float64):
     return layer, torch.randn(2, layer.input_size, dtype=dtype)
 
 
-CASES = pytest.mark.parametrize("name", ["mesh", "hom", "state", 0, 4, 8])
+CASES = pytest.mark.parametrize("name", ["mesh", "hom", "simple", "state", 0, 4, 8])
 
 
 @CASES

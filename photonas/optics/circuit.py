@@ -88,7 +88,10 @@ class Costs:
     def check_memory(self, noise: Noise = IDEAL, copies: int = 1, merlin_batch: int = 0) -> None:
         """Refuse a circuit that `copies` processes could not simulate at once."""
         on_merlin = MERLIN_BYTES * merlin_batch * self.multiply_adds(noise) if merlin_batch else 0
-        needed, free = copies * (self.memory(noise) + on_merlin), available()
+        needed = copies * (self.memory(noise) + on_merlin)
+        if needed < 2**20:  # asking the system would take longer than building the layer
+            return
+        free = available()
         name = f"A circuit of {self.modes} modes and {self.photons} photons"
         if needed > free:
             each = f" in {copies} workers" if copies > 1 else ""
@@ -161,6 +164,8 @@ class Circuit(Costs):
         for name, kind in ("space", Space), ("measurement", Measurement), ("grouping", Grouping):
             if getattr(self, name) not in get_args(kind):
                 raise unknown(name, getattr(self, name), get_args(kind))
+        for name in "input_state", "elements", "weight_sizes":  # a list could not be hashed
+            object.__setattr__(self, name, tuple(getattr(self, name)))
         check_input_state(self.input_state, self.space)
         if self.measurement == "amplitudes" and self.group_count:
             raise InputError("Amplitudes cannot be grouped.")

@@ -28,7 +28,7 @@ def simulate(
 ) -> Tensor:
     """(..., inputs) to (..., outputs), in the precision of `x` and on its device.
 
-    `sources` is int32, (..., photon): where each sample's photons enter, if not as the circuit says.
+    `sources` is int32, (..., photon): where each sample's photons enter, if each has its own.
     """
     if _compiling():
         key = torch.randint(2**62, ()) if plan.random else None
@@ -91,7 +91,7 @@ class _Kernels(torch.autograd.Function):
 
 
 # `Function.apply` adds only the handling of `torch.func`, and a tenth of a small circuit's time.
-_apply: Any = super(torch.autograd.Function, _Kernels).apply  # type: ignore[misc]
+_apply: Any = super(torch.autograd.Function, _Kernels).apply
 
 
 def _plain_backward(call: Any, tensors: Sequence[Tensor], out_grad: Tensor) -> list[Tensor | None]:

@@ -21,8 +21,8 @@ from photonas.optics.superposition import superpose
 class PhotonicLayer(nn.Module):
     """Phases in, probabilities out: a linear-optical circuit, on a fast simulator.
 
-    By default it is the circuit of MerLin's `QuantumLayer.simple`. For any other, see `from_merlin`,
-    `from_perceval` and `from_circuit`.
+    By default it is the circuit of MerLin's `QuantumLayer.simple`. For any other, see
+    `from_merlin`, `from_perceval` and `from_circuit`.
 
     Args:
         input_size: The number of phases.
@@ -35,6 +35,7 @@ class PhotonicLayer(nn.Module):
         noise: The device's flaws. Its random draws follow `torch.manual_seed`.
     """
 
+    _like: Tensor
     input_amplitudes: Tensor | None
     """(..., state, 2): the real and imaginary parts of an input state that is a superposition."""
 
@@ -92,7 +93,7 @@ class PhotonicLayer(nn.Module):
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
     ) -> PhotonicLayer:
-        """`weights` are copied, in the order of `circuit.weight_sizes`. By default they are random."""
+        """`weights` are copied, in the order of `circuit.weight_sizes`. None draws them."""
         layer = cls.__new__(cls)
         layer._build(circuit, noise, weights, device, dtype)
         return layer

@@ -1,11 +1,12 @@
 """The whole simulator in plain torch, on the same tables as the kernels.
 
-It is the readable reference. It also serves whatever the kernels cannot: derivatives past the first,
+It is the readable reference. It also serves whatever the kernels cannot: higher derivatives,
 `torch.func`, and amplitudes on a GPU. Samples are on the leading axes of every tensor.
 """
 
 import math
 from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
 import torch
@@ -13,7 +14,10 @@ from torch import Tensor
 
 from photonas.optics import tables
 from photonas.optics.plan import Plan
-from photonas.optics.route import NONE
+from photonas.optics.route import NONE, Layers
+
+MULTIPLIED_MODES = 32
+"""Up to this width, layers that are the same for all samples are multiplied out."""
 
 
 def simulate(
@@ -22,40 +26,72 @@ def simulate(
     """The outputs, without shots. `sources` is (..., photon): where each sample's photons enter."""
     if plan.measures_only:
         return measure(plan, x)
-    return measure(plan, add_photons(plan, propagate(plan, angles_of(plan, x, weights), sources)))
+    return measure(plan, add_photons(plan, propagate(plan, x, weights, sources)))
 
 
-def angles_of(plan: Plan, x: Tensor, weights: Sequence[Tensor]) -> Tensor:
-    """(..., angle), with fresh errors."""
+def angles_of(plan: Plan, x: Tensor, weights: Sequence[Tensor], errors: bool = True) -> Tensor:
+    """(..., angle). The errors are drawn anew."""
     route, bound = plan.route, plan.noise.phase_error
     positions, factors = plan.terms
     values = torch.cat([*(each.expand(*x.shape[:-1], -1) for each in weights), x], -1)
     offsets = np.array([angle.offset for angle in route.angles])
     angles = _table(offsets, x) + (_take(values, positions) * _table(factors, x)).sum(-1)
-    if bound:
-        errors = 2 * torch.rand_like(angles) - 1
-        return angles + errors * _table(bound * np.array(route.shaken, float), x)
+    if bound and errors:
+        return angles + (2 * torch.rand_like(angles) - 1) * _table(
+            bound * np.array(route.shaken, float), x
+        )
     return angles
 
 
-def propagate(plan: Plan, angles: Tensor, sources: Tensor | None) -> Tensor:
+def propagate(plan: Plan, x: Tensor, weights: Sequence[Tensor], sources: Tensor | None) -> Tensor:
     """(..., photon, mode): each photon's amplitudes, were it alone."""
     layers = plan.layers
-    last = _table(np.array([math.pi / 4, 0]), angles)  # BALANCED and NONE count from the end
-    angles = torch.cat([angles, last.expand(*angles.shape[:-1], 2)], -1).unsqueeze(-2)
-    rotors = torch.exp(1j * angles)
-    turns, phases = _take(rotors, layers.turns), _take(rotors, layers.phases)
-    stays, crosses = (phases * turns.real).unbind(-2), (phases * turns.imag * 1j).unbind(-2)
-    columns = _table(plan.route.start.T, rotors)
+    differs = np.array([*plan.route.differs, False, False])
+    shared = ~(differs[layers.turns] | differs[layers.phases]).any(1)
+    shared &= plan.circuit.modes <= MULTIPLIED_MODES
+    own, common = (
+        angles_of(plan, x, weights),
+        angles_of(plan, x.new_zeros(plan.inputs), weights, False),
+    )
+    columns = _table(plan.route.start.T, x)
     a = columns[plan.circuit.sources] if sources is None else columns[sources.long()]
-    a = a.expand(*angles.shape[:-2], -1, -1)
-    for stay, cross, partners, matrix in zip(
-        stays, crosses, layers.partners, layers.matrices.tolist(), strict=True
-    ):
-        a = stay * a + cross * _take(a, partners)
-        if matrix != NONE:
-            a = a @ _table(layers.dense[matrix].T, a)
+    a = a.expand(*x.shape[:-1], -1, -1)
+    for same, group in groupby(range(len(shared)), shared.__getitem__):
+        run = list(group)
+        if same:
+            a = a @ _product(layers, run, common)
+            continue
+        stays, crosses = (each.unsqueeze(-2).unbind(-3) for each in _factors(layers, run, own))
+        for layer, stay, cross in zip(run, stays, crosses, strict=True):
+            a = stay * a + cross * _take(a, layers.partners[layer])
+            if layers.matrices[layer] != NONE:
+                a = a @ _table(layers.dense[layers.matrices[layer]].T, a)
     return a
+
+
+def _factors(layers: Layers, run: list[int], angles: Tensor) -> tuple[Tensor, Tensor]:
+    """(..., layer, mode), twice: what a mode keeps of its amplitude, and takes of its partner's."""
+    last = _table(np.array([math.pi / 4, 0]), angles)  # BALANCED and NONE count from the end
+    angles = torch.cat([angles, last.expand(*angles.shape[:-1], 2)], -1)
+    turns, phases = _take(angles, layers.turns[run]), _take(angles, layers.phases[run])
+    rotors = torch.complex(phases.cos(), phases.sin())
+    return rotors * turns.cos(), rotors * turns.sin() * 1j
+
+
+def _product(layers: Layers, run: list[int], angles: Tensor) -> Tensor:
+    """The transposed matrix of some layers. Neighbours are multiplied in pairs, round by round."""
+    stays, crosses = _factors(layers, run, angles)
+    eye = np.eye(layers.partners.shape[1], dtype=complex)
+    swaps = _table(eye[layers.partners[run]], stays)
+    matrices = _table(eye, stays) * stays.unsqueeze(-2) + swaps * crosses.unsqueeze(-2)
+    if (layers.matrices[run] != NONE).any():
+        dense = np.stack([eye if n == NONE else layers.dense[n].T for n in layers.matrices[run]])
+        matrices = matrices @ _table(dense, stays)
+    filling = 2 ** (len(run) - 1).bit_length() - len(run)
+    matrices = torch.cat([matrices, _table(eye, stays).expand(filling, -1, -1)])
+    while len(matrices) > 1:
+        matrices = torch.bmm(*matrices.reshape(-1, 2, *eye.shape).unbind(1))
+    return matrices[0]
 
 
 def add_photons(plan: Plan, a: Tensor) -> Tensor:
@@ -107,7 +143,7 @@ def _squared(amplitudes: Tensor) -> Tensor:
 
 
 def _table(array: np.ndarray, like: Tensor) -> Tensor:
-    dtype = like.dtype if np.iscomplexobj(array) else like.real.dtype
+    dtype = like.dtype.to_complex() if np.iscomplexobj(array) else like.dtype.to_real()
     return torch.as_tensor(array, dtype=dtype, device=like.device)
 
 

@@ -1,6 +1,6 @@
 """The same circuits on MerLin. Importing this takes seconds, so only those who ask for it do."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import merlin
@@ -76,19 +76,6 @@ class MerlinLayer(nn.Module):
         plan = plan_for(self.circuit, self.noise)
         weights = nn.utils.parameters_to_vector(self.parameters()).split(plan.weight_sizes)
         return survival(plan, phases.to(weights[0].dtype), weights)
-
-
-def measure(make: Callable[[], nn.Module]) -> dict[str, int]:
-    """The inputs, modes and photons of a user's own layer."""
-    with torch.random.fork_rng(devices=[]):
-        layer = make() if callable(make) and not isinstance(make, nn.Module) else None
-    if not isinstance(layer, merlin.QuantumLayer):
-        raise InputError("`circuit` must be a function that returns a new merlin.QuantumLayer.")
-    return {"inputs": layer.input_size, "modes": layer.circuit.m, "photons": layer.n_photons}
-
-
-def grouped(layer: Any, outputs: int) -> nn.Module:
-    return nn.Sequential(layer, merlin.ModGrouping(layer.output_size, outputs))
 
 
 def build(

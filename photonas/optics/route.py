@@ -77,6 +77,13 @@ class Route:
                 for part in parts:
                     self._add(part)
 
+    @property
+    def differs(self) -> list[bool]:
+        """For each angle, whether it differs between samples."""
+        return [
+            bool(a.inputs) or shaken for a, shaken in zip(self.angles, self.shaken, strict=True)
+        ]
+
     def terms(self) -> list[list[tuple[int, float]]]:
         """For each angle, (position, factor) pairs. The inputs are counted after the weights."""
         return [
@@ -101,7 +108,9 @@ class Route:
                 dense.append(product([(mode, self.matrices[which])], self.modes))
                 which = len(dense) - 1
             else:
-                touched, beat = (range(mode, mode + 2), 0) if kind == TURN else ((mode,), 1)
+                touched, beat = (
+                    (range(mode, mode + 2), 0) if kind == TURN else (range(mode, mode + 1), 1)
+                )
             layer = -(-(max(free[each] for each in touched) - beat) // 3)
             for each in touched:
                 free[each] = 3 * layer + beat + 1

@@ -10,10 +10,12 @@ circuit's space before the sum, and a state that no sample holds is left out, an
 from collections.abc import Sequence
 from functools import lru_cache
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from photonas.errors import InputError
+from photonas.memory import available
 from photonas.optics import spaces
 from photonas.optics.function import sees_values, simulate
 from photonas.optics.plan import PLANS, Plan
@@ -26,11 +28,13 @@ def superpose(
     if plan.noise.hom < 1 or plan.noise.phase_error:
         raise InputError("A superposition of input states needs hom = 1 and no phase_error.")
     if sees_values():
-        sources, held = _sources(plan.name, amplitudes.shape[-1]), amplitudes.numpy(force=True)
-        if not held.all():
-            positions = torch.from_numpy(held.reshape(-1, len(sources)).any(0).nonzero()[0])
+        sources = _sources(plan.name, amplitudes.shape[-1])
+        held = amplitudes.numpy(force=True).reshape(-1, len(sources))
+        if not held[:1].all():
+            positions = torch.from_numpy(np.flatnonzero(held.any(0)))
             amplitudes = amplitudes.index_select(-1, positions.to(amplitudes.device))
             sources = sources.index_select(0, positions)
+        _check_memory(plan, len(sources) * (1 if x is None else x.shape[:-1].numel()), amplitudes)
     else:
         sources = _sources_operator(plan.name, amplitudes.shape[-1], plan.given.photons)
         amplitudes = torch.where(amplitudes.ne(0).reshape(-1, len(sources)).any(0), amplitudes, 0)
@@ -40,6 +44,15 @@ def superpose(
         x = x.unsqueeze(-2).expand(*x.shape[:-1], len(sources), -1)
         sources = sources.expand(*x.shape[:-1], -1).contiguous()
     return simulate(plan.measuring, amplitudes @ simulate(plan.columns, x, weights, sources), ())
+
+
+def _check_memory(plan: Plan, columns: int, like: Tensor) -> None:
+    needed = 2 * columns * plan.columns.outputs * like.itemsize  # with their gradient
+    if needed > 2**26 and like.is_cpu and needed > available():
+        raise InputError(
+            f"This superposition needs about {needed / 1e9:,.1f} GB of memory, and "
+            f"{available() / 1e9:,.1f} GB is free. Use fewer input states or photons."
+        )
 
 
 @lru_cache(maxsize=32)

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from photonas.optics import spaces
 from photonas.optics.circuit import Circuit, Noise
-from photonas.optics.elements import Terms
 from photonas.optics.spaces import Space
 
 INTERFERE, SQUARE, STRAY = range(3)
@@ -202,7 +201,9 @@ def readout_for(circuit: Circuit) -> Readout:
     return Readout(circuit.groups[:, None], np.ones((circuit.outcomes, 1)))
 
 
-def padded(rows: Sequence[Terms]) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+def padded(
+    rows: Sequence[Sequence[tuple[int, float]]],
+) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
     """Rows of (position, factor) pairs as two matrices. Short rows end in factors of 0."""
     width = max(map(len, rows), default=0)
     pairs = np.array([[*row, *[(0, 0.0)] * (width - len(row))] for row in rows])

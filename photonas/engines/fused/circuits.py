@@ -20,7 +20,7 @@ FLOAT_BYTES = 4
 
 
 class Circuits(Piece):
-    """Small circuits go through the kernels in one call. Large ones share a batch with the helper."""
+    """Small circuits take one call of the kernels. Large ones share a batch with the helper."""
 
     survival: NDArray
     """Of the last batch: (candidates, rows)."""

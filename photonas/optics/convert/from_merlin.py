@@ -1,4 +1,4 @@
-"""What a built `merlin.QuantumLayer` computes, as data. Whatever would differ is refused by name."""
+"""What a built `merlin.QuantumLayer` computes, as data. What would differ is refused by name."""
 
 from dataclasses import dataclass, replace
 from typing import Any

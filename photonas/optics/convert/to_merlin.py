@@ -33,7 +33,7 @@ class FixedMap(nn.Module):
 class Chain(nn.Sequential):
     """A `Sequential` whose first stage may take no input."""
 
-    def forward(self, *inputs: Tensor) -> Tensor:  # type: ignore[override]
+    def forward(self, *inputs: Tensor) -> Tensor:
         for stage in self:
             inputs = (stage(*inputs),)
         return inputs[0]

@@ -44,6 +44,10 @@ class Process(NamedTuple):
 class AcceleratedLayer(MerlinModule):
     """Made by `photonas.accelerate`. It shares the MerLin layer's parameters and hooks."""
 
+    device: torch.device | None
+    dtype: torch.dtype
+    complex_dtype: torch.dtype
+
     def __init__(self, layer: Any) -> None:
         parts = read_layer(layer)
         super().__init__()
@@ -51,7 +55,7 @@ class AcceleratedLayer(MerlinModule):
             if name not in DROPPED:
                 # Hooks keep their dictionaries, so that their handles still remove them.
                 copied = name in ("_parameters", "_buffers", "_modules")
-                vars(self)[name] = value.copy() if copied else value
+                self.__dict__[name] = value.copy() if copied else value
         for name in "_photon_loss_transform", "_detector_transform":
             self._modules[name] = _buffers_of(self._modules[name])
         self.output_size, self.output_keys = layer.output_size, layer.output_keys

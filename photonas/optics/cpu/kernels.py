@@ -126,8 +126,8 @@ def forward(
             values = slot + c.arena + c.top if c.amplitudes else sums
             to_rows(values, scale_of(c, sums), rows, out_columns, count, c.width, work + c.tile)
             for sample in range(count if survival else 0):
-                numbers_like(survival, like)[first + sample] = (
-                    numbers(sums + c.outputs)[sample] / c.whole
+                numbers_like(survival, like)[first + sample] = numbers(sums + c.outputs)[sample] / (
+                    c.whole * c.total
                 )
 
 

@@ -147,7 +147,7 @@ def _places(end: str, **sizes: int) -> dict[str, int]:
 def _tables(plan: Plan) -> tuple[dict[str, NDArray | list], dict[str, NDArray | list]]:
     """Those of integers, and those of real numbers."""
     route, links, uses = plan.route, plan.links, plan.route.uses()
-    own = np.array([bool(a.inputs) or s for a, s in zip(route.angles, route.shaken, strict=True)])
+    own = np.array(route.differs, bool)
     moves, matrices = _moves(route)
     no_table = np.zeros((0, 0))
     integers: dict[str, NDArray | list] = {

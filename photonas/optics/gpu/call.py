@@ -70,7 +70,7 @@ class GpuCall:
         return out, survival
 
     def backward(self, out_grad: Tensor) -> tuple[Tensor, Tensor]:
-        """Of x and of the weights. The last part may still be there; the others are computed again."""
+        """Of x and of the weights. The parts that are no longer there are computed again."""
         x_grad, weights_grad = torch.zeros_like(self._x), torch.zeros_like(self._weights)
         (users, factors), count = self._simulator.uses, self._weights.shape[1]
         for part in reversed(self._parts if len(self._simulator.offsets) else []):
