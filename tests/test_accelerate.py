@@ -257,5 +257,7 @@ def test_merlins_insides_cannot_be_changed_unnoticed():
         ours.computation_process.input_state = [0, 0, 0, 1, 1]
     with pytest.raises(AttributeError):
         ours.thetas = []
+    with pytest.raises(AttributeError, match="before accelerate"):
+        ours.measurement_strategy = MeasurementStrategy.amplitudes()
     with pytest.raises(PhotonasError, match="MerlinProcessor"):
         ours.export_config()

@@ -78,6 +78,13 @@ def test_compiles_as_one_graph(name):
         assert_alike(results(compiled, inputs), results(layer, inputs))
 
 
+def test_torch_func_compiles_too():
+    layer, x = case(4)
+    jacobians = torch.func.vmap(torch.func.jacrev(layer))
+    compiled = torch.compile(jacobians, fullgraph=True, backend="aot_eager")
+    torch.testing.assert_close(compiled(x), jacobians(x))
+
+
 def test_compiled_noise_follows_the_seed():
     layer, x = PhotonicLayer(3, noise=Noise(0.9, 0.1, 100)), torch.rand(5, 3)
     found = []

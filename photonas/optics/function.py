@@ -31,19 +31,16 @@ def simulate(
     `sources` is int32, (..., photon): where each sample's photons enter, if each has its own.
     """
     if _compiling():
-        key = torch.randint(2**62, ()) if plan.random else None
         weights = [each.to(x.device, x.dtype) for each in weights]
+        if _transformed():
+            return torch.ops.photonas.plain(plan.name, sources, x, weights)
+        key = torch.randint(2**62, ()) if plan.random else None
         return operators.simulate(
             plan.name, plan.outputs, plan.amplitudes, key, sources, x, weights
         )
     ready, on_gpu = calls.check(plan, x, weights), calls.on_triton(x)
     if _needs_plain() or (on_gpu and not calls.suits_triton(plan, sources)):
-        if plan.noise.shots:
-            raise PhotonasError(
-                "Noise's shots cannot be drawn under torch.func or tracing, "
-                "nor from amplitudes on a GPU."
-            )
-        return plain.simulate(plan, x, [each.to(x.device, x.dtype) for each in weights], sources)
+        return plain.stand_in(plan, x, weights, sources)
     if ready and not on_gpu:
         call, tensors = CpuCall(plan, x, weights, sources, _key(plan)), [x, *weights]
     else:

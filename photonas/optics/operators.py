@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from photonas.optics import calls
+from photonas.optics import calls, plain
 from photonas.optics.plan import PLANS
 
 
@@ -70,3 +70,14 @@ def _differentiate(ctx: Any, out_grad: Tensor) -> tuple[Any, ...]:
 
 
 simulate.register_autograd(_differentiate, setup_context=_remember)
+
+
+def _plain(name: str, sources: Tensor | None, x: Tensor, weights: list[Tensor]) -> Tensor:
+    """For `torch.func` within `torch.compile`, which records the torch calls that this makes."""
+    return plain.stand_in(PLANS[name], x, weights, sources)
+
+
+_LIBRARY = torch.library.Library("photonas", "FRAGMENT")
+_LIBRARY.define("plain(str name, Tensor? sources, Tensor x, Tensor[] weights) -> Tensor")
+_LIBRARY.impl("plain", _plain, "CompositeImplicitAutograd")
+_LIBRARY.impl("plain", _plain, "FuncTorchBatchedDecomposition")

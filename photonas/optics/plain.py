@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from photonas.errors import PhotonasError
 from photonas.optics import tables
 from photonas.optics.plan import Plan
 from photonas.optics.route import NONE, Layers
@@ -27,6 +28,16 @@ def simulate(
     if plan.measures_only:
         return measure(plan, x)
     return measure(plan, add_photons(plan, propagate(plan, x, weights, sources)))
+
+
+def stand_in(plan: Plan, x: Tensor, weights: Sequence[Tensor], sources: Tensor | None) -> Tensor:
+    """`simulate` in place of the kernels, so it must not leave out the shots unnoticed."""
+    if plan.noise.shots:
+        raise PhotonasError(
+            "Noise's shots cannot be drawn under torch.func or tracing, "
+            "nor from amplitudes on a GPU."
+        )
+    return simulate(plan, x, [each.to(x.device, x.dtype) for each in weights], sources)
 
 
 def angles_of(plan: Plan, x: Tensor, weights: Sequence[Tensor], errors: bool = True) -> Tensor:
@@ -149,6 +160,6 @@ def _table(array: np.ndarray, like: Tensor) -> Tensor:
 
 def _take(values: Tensor, positions: np.ndarray) -> Tensor:
     """`values[..., positions]`. This form has the faster gradient."""
-    flat = positions.ravel().astype(np.int64) % max(values.shape[-1], 1)
+    flat = positions.ravel().astype(np.int64) % max(int(values.shape[-1]), 1)
     taken = values.index_select(-1, torch.as_tensor(flat, device=values.device))
     return taken.reshape(*values.shape[:-1], *positions.shape)

@@ -132,6 +132,11 @@ class AcceleratedLayer(MerlinModule):
     def extra_repr(self) -> str:
         return f"modes={self.circuit.m}, inputs={self.input_size}, outputs={self._plan.outputs}"
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("measurement_strategy", "computation_space", "measurement_mapping"):
+            raise AttributeError(f"Set {name} before accelerate: afterwards it would be ignored.")
+        super().__setattr__(name, value)
+
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
         described = {name: state.pop(name) for name in FROM_PERCEVAL}
