@@ -166,7 +166,7 @@ class PhotonicLayer(nn.Module):
 
     @property
     def circuit(self) -> Circuit | MeshCircuit:
-        return self.plan.given
+        return self.plan.circuit
 
     @property
     def noise(self) -> Noise:

@@ -35,6 +35,7 @@ class MeshCircuit(Costs):
 
     space = "unbunched"
     measurement = "probabilities"
+    detection = None
 
     def __post_init__(self) -> None:
         for name in ("inputs", "photons", "outputs", "depth", "uploads"):

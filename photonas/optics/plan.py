@@ -31,7 +31,7 @@ class Plan:
     """
 
     def __init__(self, circuit: Circuit | MeshCircuit, noise: Noise, stage: str = "") -> None:
-        self.given, self.noise, self.measures_only = circuit, noise, stage == "measuring"
+        self.circuit, self.noise, self.measures_only = circuit, noise, stage == "measuring"
         self.amplitudes = stage == "columns" or circuit.measurement == "amplitudes"
         self.inputs = circuit.outcomes if self.measures_only else circuit.inputs
         self.outputs = circuit.outcomes if self.amplitudes else circuit.outputs
@@ -45,15 +45,11 @@ class Plan:
             self.measuring = Plan(circuit, Noise(shots=noise.shots), "measuring")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return plan_for, (self.given, self.noise)
-
-    @cached_property
-    def circuit(self) -> Circuit:
-        return self.given.general()
+        return plan_for, (self.circuit, self.noise)
 
     @cached_property
     def route(self) -> Route:
-        return _route(self.given.grouped(None), self.noise.phase_error > 0)
+        return _route(self.circuit.grouped(None), self.noise.phase_error > 0)
 
     @cached_property
     def layers(self) -> Layers:
@@ -65,8 +61,8 @@ class Plan:
 
     @cached_property
     def links(self) -> tables.Links:
-        self.given.check_memory(self.noise)
-        return tables.links(self.given.space, self.given.modes, self.given.photons)
+        self.circuit.check_memory(self.noise)
+        return tables.links(self.circuit.space, self.circuit.modes, self.circuit.photons)
 
     @cached_property
     def program(self) -> tables.Program:

@@ -12,6 +12,7 @@ Fixed elements are multiplied out, here and once, where that saves work.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 
 import numpy as np
@@ -77,7 +78,7 @@ class Route:
                 for part in parts:
                     self._add(part)
 
-    @property
+    @cached_property
     def differs(self) -> list[bool]:
         """For each angle, whether it differs between samples."""
         return [
@@ -91,6 +92,7 @@ class Route:
             for angle in self.angles
         ]
 
+    @cached_property
     def uses(self) -> list[list[tuple[int, float]]]:
         """For each weight, and then each input, (angle, factor) pairs."""
         uses: list[list[tuple[int, float]]] = [[] for _ in range(self.weight_count + self.inputs)]

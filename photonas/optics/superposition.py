@@ -36,7 +36,7 @@ def superpose(
             sources = sources.index_select(0, positions)
         _check_memory(plan, len(sources) * (1 if x is None else x.shape[:-1].numel()), amplitudes)
     else:
-        sources = _sources_operator(plan.name, amplitudes.shape[-1], plan.given.photons)
+        sources = _sources_operator(plan.name, amplitudes.shape[-1], plan.circuit.photons)
         amplitudes = torch.where(amplitudes.ne(0).reshape(-1, len(sources)).any(0), amplitudes, 0)
     if x is None:
         x = amplitudes.new_empty(len(sources), 0, dtype=amplitudes.real.dtype)
@@ -58,7 +58,7 @@ def _check_memory(plan: Plan, columns: int, like: Tensor) -> None:
 @lru_cache(maxsize=32)
 def _sources(plan_name: str, states: int) -> Tensor:
     """(state, photon). The number of states says which space they are in."""
-    circuit = PLANS[plan_name].given
+    circuit = PLANS[plan_name].circuit
     narrow: spaces.Space = "dual_rail" if circuit.space == "dual_rail" else "unbunched"
     wide: spaces.Space = "fock"
     sizes = {spaces.state_count(s, circuit.modes, circuit.photons): s for s in (narrow, wide)}

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from photonas.optics import spaces
 from photonas.optics.circuit import Circuit, Noise
+from photonas.optics.mesh import MeshCircuit
 from photonas.optics.spaces import Space
 
 INTERFERE, SQUARE, STRAY = range(3)
@@ -121,7 +122,7 @@ class Program:
     whole: float
 
 
-def program_for(circuit: Circuit, noise: Noise) -> Program:
+def program_for(circuit: Circuit | MeshCircuit, noise: Noise) -> Program:
     return _program(circuit.space, circuit.modes, tuple(circuit.sources), math.sqrt(noise.hom))
 
 
@@ -191,7 +192,7 @@ class Readout:
     total: int = 1
 
 
-def readout_for(circuit: Circuit) -> Readout:
+def readout_for(circuit: Circuit | MeshCircuit) -> Readout:
     if circuit.measurement == "mode_expectations":
         occupied = spaces.occupied_modes(circuit.space, circuit.modes, circuit.photons)
         return Readout(circuit.groups[occupied], np.ones(occupied.shape), circuit.photons)

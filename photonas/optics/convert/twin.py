@@ -105,7 +105,7 @@ class AcceleratedLayer(MerlinModule):
         if not isinstance(state, list | tuple | pcvl.BasicState):
             raise InputError(f"An input state cannot be a {type(state).__name__}.")
         counts = tuple(map(int, state))
-        check_input_state(counts, self._plan.given.space)
+        check_input_state(counts, self._plan.circuit.space)
         if (len(counts), sum(counts)) != (modes, self.n_photons):
             raise InputError(f"The state must have {modes} modes and {self.n_photons} photons.")
         self.input_state, self._amplitudes = pcvl.BasicState(counts), None
@@ -115,7 +115,11 @@ class AcceleratedLayer(MerlinModule):
             return
         for name in "_plan", "_sampled_plan", "_grouped_plan":
             plan = getattr(self, name)
-            setattr(self, name, plan_for(replace(plan.circuit, input_state=counts), plan.noise))
+            setattr(
+                self,
+                name,
+                plan_for(replace(plan.circuit.general(), input_state=counts), plan.noise),
+            )
 
     def reset(self, batch_size: int = 1) -> None:
         """MerLin's resets memristors, and there are none."""
@@ -221,7 +225,7 @@ class AcceleratedLayer(MerlinModule):
             )
         else:
             out = process.sampling_noise.pcvl_sampler(exact, shots)
-        if self._plan.given.measurement == "mode_expectations":
+        if self._plan.circuit.measurement == "mode_expectations":
             return out @ self.measurement_mapping.mask.T
         for stage in self._probability_readout, self.measurement_strategy.grouping:
             out = out if stage is None else stage(out)
@@ -229,7 +233,7 @@ class AcceleratedLayer(MerlinModule):
 
     def _as_object(self, out: Tensor) -> Any:
         sizes = {"n_modes": self.circuit.m, "n_photons": self.n_photons}
-        if self._plan.given.measurement == "probabilities":
+        if self._plan.circuit.measurement == "probabilities":
             return ProbabilityDistribution(out, computation_space=self.computation_space, **sizes)
         return StateVector(out, **sizes) if self._plan.amplitudes else out
 
@@ -247,7 +251,7 @@ class AcceleratedSimple(nn.Module):
         vars(module).pop("circuit", None)
         module._fused = None
         if type(module.post_processing) in (merlin.ModGrouping, nn.Identity):
-            circuit = with_grouping(layer._plan.circuit, module.post_processing)
+            circuit = with_grouping(layer._plan.circuit.general(), module.post_processing)
             layer._grouped_plan = plan_for(circuit, layer._plan.noise)
             module._fused = [layer, module.post_processing]
 

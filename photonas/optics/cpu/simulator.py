@@ -87,7 +87,7 @@ class Simulator:
         self.slot_bytes = int(fields["slot_size"]) * LANES * self.like.itemsize
         self.block_cost = 2 * self.width
         self.block_cost += (
-            self.columns if plan.measures_only else plan.given.multiply_adds(plan.noise)
+            self.columns if plan.measures_only else plan.circuit.multiply_adds(plan.noise)
         )
         self.spare: list[Workspace] = []
 
@@ -146,7 +146,7 @@ def _places(end: str, **sizes: int) -> dict[str, int]:
 
 def _tables(plan: Plan) -> tuple[dict[str, NDArray | list], dict[str, NDArray | list]]:
     """Those of integers, and those of real numbers."""
-    route, links, uses = plan.route, plan.links, plan.route.uses()
+    route, links, uses = plan.route, plan.links, plan.route.uses
     own = np.array(route.differs, bool)
     moves, matrices = _moves(route)
     no_table = np.zeros((0, 0))

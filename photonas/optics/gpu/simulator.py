@@ -76,7 +76,7 @@ class GpuSimulator:
         self.offsets, self.shaken = reals([a.offset for a in route.angles]), reals(route.shaken)
         self.terms, self.uses = (
             (integers(positions).long(), reals(factors))
-            for positions, factors in (plan.terms, tables.padded(route.uses()))
+            for positions, factors in (plan.terms, tables.padded(route.uses))
         )
         self._program, self._bits = plan.program, links.mode_bits
         self._operations = list(
