@@ -7,7 +7,7 @@ from random_circuits import assert_alike, random_layer, results
 from torch.autograd import forward_ad
 
 from photonas import Noise, PhotonasError, PhotonicLayer, accelerate
-from photonas.optics.cpu import threads
+from photonas.optics.cpu import parallel, threads
 
 
 def case(name, dtype=torch.float64):
@@ -104,7 +104,10 @@ def test_noise_that_plain_torch_cannot_draw_is_refused():
 
 
 @pytest.mark.parametrize("name", ["mesh", "state", 4, "noisy"])
-def test_threads_change_no_bit(name, monkeypatch):
+@pytest.mark.parametrize("openmp", [True, False])
+def test_threads_change_no_bit(name, openmp, monkeypatch):
+    if not openmp:
+        monkeypatch.setattr(parallel, "_openmp", lambda: None)
     layer, x = case("mesh" if name == "noisy" else name, torch.float32)
     if name == "noisy":
         layer.noise = Noise(0.9, 0.1, 100)

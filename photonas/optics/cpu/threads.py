@@ -1,16 +1,14 @@
 """A batch's blocks, shared among threads. No bit of a result depends on how many there are."""
 
-import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor, wait
-from functools import cache
+from collections.abc import Sequence
+from concurrent.futures import Executor
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from photonas.optics.cpu import kernels
+from photonas.optics.cpu.parallel import side_by_side
 from photonas.optics.cpu.simulator import Simulator
 
 WORTH_A_THREAD = 200_000
@@ -44,7 +42,7 @@ class Shared:
     def forward(self, call: Sequence[int], arguments: tuple, step: int) -> None:
         pairs = zip(self._records(call), self._spans, strict=True)
         calls = [(record, *arguments, *span, step) for record, span in pairs]
-        _side_by_side(kernels.forward, calls, self._pool)
+        side_by_side(kernels.forward, calls, self._pool)
 
     def backward(self, call: Sequence[int], arguments: tuple, step: int) -> None:
         """The last thread sums its blocks' gradients at once. The others' are added after them."""
@@ -55,7 +53,7 @@ class Shared:
             (record, *arguments, *span, step, self._keep, address)
             for record, span, address in zip(records, self._spans, addresses, strict=True)
         ]
-        _side_by_side(kernels.backward, calls, self._pool)
+        side_by_side(kernels.backward, calls, self._pool)
         if before_last:
             kernels.add_shares(records[-1], shares)
 
@@ -67,19 +65,3 @@ class Shared:
         for workspace in self._workspaces:
             workspace.set_call(*call)
         return [each.record if self._keep else each.one_slot for each in self._workspaces]
-
-
-def _side_by_side(kernel: Callable[..., Any], calls: list[tuple], pool: Executor | None) -> None:
-    pending = [(pool or _pool(os.getpid())).submit(kernel, *call) for call in calls[:-1]]
-    try:
-        kernel(*calls[-1])
-    finally:
-        wait(pending)  # even when interrupted: they write to memory that the caller would free
-    for each in pending:
-        each.result()
-
-
-@cache
-def _pool(process: int) -> Executor:
-    """One for each process, since a fork has none of its parent's threads."""
-    return ThreadPoolExecutor(os.cpu_count(), "photonas")
