@@ -171,9 +171,9 @@ def _headlines(run: Run) -> dict[str, str]:
         lines["data"], result = state.manifest.data.description, state.result
         if result and result.trial is not None:
             lines["winner"] = f"trial {result.trial}"
-        if result and result.test_size:
-            lines[f"test {state.metric.label}"] = f"{result.test_score:.4f}"
-            lines["constant answer"] = f"{result.constant_score:.4f}"
+        if result and result.test_score is not None and result.constant_score is not None:
+            lines[f"test {state.metric.label}"] = state.metric.plain(result.test_score)
+            lines["constant answer"] = state.metric.plain(result.constant_score)
     return lines
 
 

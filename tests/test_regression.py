@@ -17,6 +17,8 @@ import photonas
 from photonas import InputError, PhotoNASRegressor
 from photonas.cli import main
 from photonas.export import export
+from photonas.report.summary import summary
+from photonas.runs.run import snapshot
 
 SHORT = QUIET | {"population": 4, "generations": 2, "proxy_epochs": 6, "final_epochs": 40}
 
@@ -170,3 +172,12 @@ def test_the_regressor_takes_whole_numbers_and_groups():
     assert model.fit(X, y, groups=np.arange(400) // 8).score(X, y) > 0.6
     with pytest.raises(ValueError, match="group"):
         model.fit(X, y, groups=np.zeros(400))
+
+
+def test_wavelengths_in_metres_keep_their_digits(tmp_path):
+    table = TABLE.assign(price=1.55e-6 + TABLE.price * 1e-15)
+    run = photonas.search(table, metric="rmse", out=tmp_path / "run", **SHORT)
+    printed = summary(run).split()[2]
+    assert float(printed) == pytest.approx(run.result["test_score"], rel=1e-3, abs=0)
+    names = snapshot(run).setup.task.stratum_names(table.price.to_numpy())
+    assert len(set(names)) == 10

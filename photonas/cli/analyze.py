@@ -1,4 +1,5 @@
 import json
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -31,7 +32,10 @@ def command(run: str, names: tuple[str, ...], report: bool, as_json: bool, **opt
     if as_json:
         click.echo(json.dumps(results, indent=2))
     else:
-        text = "\n\n".join("\n".join(_lines(name, result)) for name, result in results.items())
+        from photonas.runs.run import snapshot
+
+        plain = snapshot(run).metric.plain
+        text = "\n\n".join("\n".join(_lines(name, each, plain)) for name, each in results.items())
         click.echo(text.replace("−", "-"))  # not every console has the minus sign
     if report:
         from photonas.report import write_report
@@ -39,15 +43,16 @@ def command(run: str, names: tuple[str, ...], report: bool, as_json: bool, **opt
         click.echo(f"Report: {write_report(run, classical=True)}", err=True)
 
 
-def _lines(name: str, result: dict[str, Any]) -> list[str]:
+def _lines(name: str, result: dict[str, Any], plain: Callable[..., str]) -> list[str]:
     lines = [f"{name}: {result['summary']}"]
     for model in result.get("models", {}).values():
-        line = f"  {model['label']:25}{model['score']:.4f}"
+        line = f"  {model['label']:25}{plain(model['score'])}"
         if "difference" in model:
-            low, high = model["interval"]
-            line += f"   hybrid {model['difference']:+.4f} ({low:+.4f} to {high:+.4f})"
-            line += f": {model['verdict']}"
+            lead, low, high = (
+                plain(each, "+") for each in (model["difference"], *model["interval"])
+            )
+            line += f"   hybrid's lead {lead} ({low} to {high}): {model['verdict']}"
         lines.append(line)
     if result.get("constant_score") is not None:
-        lines.append(f"  {'Constant answer':25}{result['constant_score']:.4f}")
+        lines.append(f"  {'Constant answer':25}{plain(result['constant_score'])}")
     return lines + [f"  {note}" for note in result.get("notes", ())]

@@ -122,7 +122,7 @@ def conclude(models: dict[str, dict[str, Any]], metric: Metric) -> tuple[str, st
         gaps = models[name]["difference"], *models[name]["interval"]
         mean, low, high = map(metric.gap_text, gaps)
         unit = "points" if metric.percent else f"in {metric.label}"
-        return f"{RIVALS[name]} ({mean} {unit}, 95% interval {low} to {high})"
+        return f"{RIVALS[name]} (a lead of {mean} {unit}, 95% interval {low} to {high})"
 
     if behind:
         return "worse", f"The circuit did not help: the hybrid is behind {against(behind[0])}{end}"

@@ -139,7 +139,7 @@ class AroundACircuit(NetworkFamily):
                 Stage("PCA", [counted(pca.outputs, "component"), *pca.lines()], pca.outputs),
                 Stage(title, parts.get("features", branch).lines(), branch.outputs),
             ],
-            [Stage("Pre-quantum MLP", [*pre.lines(), "linear"], pre.outputs)],
+            [Stage("Pre-quantum MLP", [*pre.lines(), "a linear output"], pre.outputs)],
             *([stage] for stage in self.middle_stages()),
             [Stage("Head", [*head.lines(), self.task.answer])],
         ]

@@ -35,6 +35,7 @@ def differences(baseline: Stored, metric: Metric) -> Chart:
     )
     reach = 1.12 * scale * np.abs([model["interval"] for model in controls]).max()
     axes.set(xlim=(-reach, reach), ylim=(len(controls) - 0.5, -0.5))
+    chart.as_amount(axes.xaxis)
     axes.set_title("← control is better", loc="left", fontsize=9, color=GREY)
     axes.set_title("hybrid is better →", loc="right", fontsize=9, color=GREY)
     axes.tick_params(axis="y", length=0)

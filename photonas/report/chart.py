@@ -103,8 +103,13 @@ def as_score(axis: Axis, metric: Metric) -> None:
     if metric.percent:
         as_percent(axis)
     else:
-        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-        axis.set_major_formatter(lambda value, _: f"{value:,.6g}".replace("-", "−"))
+        as_amount(axis)
+
+
+def as_amount(axis: Axis, ticks: int = 6) -> None:
+    """Each tick in full: a factor at the axis's end would lie under the legend."""
+    axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(lambda value, _: f"{value:,.8g}".replace("-", "−"))
 
 
 def as_count(axis: Axis) -> None:

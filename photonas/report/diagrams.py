@@ -16,7 +16,7 @@ def _steps(candidate: Candidate) -> list[list[Stage]]:
     if candidate.shape.images:
         source = Stage("Image", [" × ".join(map(str, sample))], None, "data")
     else:
-        source = Stage("Row", [counted(sample[0], "feature")], None, "data")
+        source = Stage("Row", [counted(sample[0], "number")], None, "data")
 
     def fitted(stage: Stage) -> Stage:
         lines = [short(line, 22) for line in stage.lines]

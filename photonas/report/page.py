@@ -8,7 +8,7 @@ from importlib.metadata import version
 from typing import Any
 
 from markupsafe import Markup
-from optuna.trial import FrozenTrial
+from optuna.trial import FrozenTrial, TrialState
 
 from photonas.devices.estimate import estimate_run
 from photonas.errors import InputError
@@ -34,6 +34,7 @@ ANALYSIS_CHARTS = {
     "class-cosines": ("contribution", analysis_charts.class_cosines),
     "input-cosines": ("contribution", analysis_charts.input_cosines),
 }
+NEAR_BEST = 0.005
 RUN_CHARTS = "architecture circuit convergence top-five importance pareto accuracy score loss shots"
 FILES = {
     f"figures/{name}.{kind}"
@@ -121,6 +122,9 @@ def render(run: Snapshot, *, classical: bool = False) -> Page:
         best=next(iter(winners(run.study)), None),
         trials=len(trials),
         tally=history.tally(trials),
+        stopped_winner=result is not None
+        and any(each.number == result.trial and each.state == TrialState.PRUNED for each in trials),
+        near_best=NEAR_BEST * run.setup.score_unit if points else None,
         front=points,
         train_point=points and repeat.train_point(run, _good_and_fast(run, points)),
         analyses=analyses,
@@ -137,7 +141,7 @@ def render(run: Snapshot, *, classical: bool = False) -> Page:
     )
     beside = {f"figures/{name}.svg": each.svg for name, each in charts.items()}
     beside |= {f"figures/{name}.csv": text for name, text in tables.items()}
-    return Page(html, beside | {repeat.CONFIG: config})
+    return Page(html, beside | {run.folder.repeat.name: config})
 
 
 def render_error(error: InputError) -> str:
@@ -174,8 +178,8 @@ def _estimates(run: Snapshot, classical: bool) -> tuple[list[dict[str, Any]], st
 
 
 def _good_and_fast(run: Snapshot, points: list[FrozenTrial]) -> int:
-    """The fastest trial within half a point of the fittest. The very fastest may be useless."""
-    enough = points[-1].values[0] - 0.005 * run.setup.score_unit
+    """The fastest trial that is nearly the fittest. The very fastest may be useless."""
+    enough = points[-1].values[0] - NEAR_BEST * run.setup.score_unit
     return next(each.number for each in points if each.values[0] >= enough)
 
 

@@ -8,8 +8,6 @@ from typing import Any
 from photonas.planning.plan import BUDGETS
 from photonas.runs.snapshot import Snapshot
 
-CONFIG = "repeat.toml"
-
 
 def data_name(run: Snapshot) -> str | None:
     """Without its folders, as are all files here: the report is passed on to others."""
@@ -22,7 +20,13 @@ def command(run: Snapshot) -> str:
     if not run.searched:
         words += ["--genome", str(run.path / "result.json")]
     return shlex.join(
-        [*words, "--config", str(run.path / CONFIG), "--out", f"{run.folder.path.name}-again"]
+        [
+            *words,
+            "--config",
+            str(run.path / run.folder.repeat.name),
+            "--out",
+            f"{run.folder.path.name}-again",
+        ]
     )
 
 
@@ -34,7 +38,13 @@ def train_point(run: Snapshot, trial: int) -> str:
         str(run.path / run.folder.front.name / f"trial-{trial}.json"),
     ]
     return shlex.join(
-        [*words, "--config", str(run.path / CONFIG), "--out", f"{run.folder.path.name}-{trial}"]
+        [
+            *words,
+            "--config",
+            str(run.path / run.folder.repeat.name),
+            "--out",
+            f"{run.folder.path.name}-{trial}",
+        ]
     )
 
 

@@ -3,6 +3,7 @@
 from photonas.runs.result import Result
 from photonas.runs.run import Run, snapshot
 from photonas.runs.snapshot import Snapshot
+from photonas.tasks.lookup import all_metrics
 from photonas.wording import counted
 
 
@@ -11,7 +12,7 @@ def summary(run: Run) -> str:
     result, metric, folder = state.finished(), state.metric, state.folder
     lines = _test_lines(state, result) if result.test_size else {}
     if result.fitness is not None:
-        lines["Validation"] = f"{metric.sign * result.fitness:.4f} (trial {result.trial})"
+        lines["Validation"] = f"{metric.plain(metric.sign * result.fitness)} (trial {result.trial})"
     lines["Model"] = counted(result.parameters, "parameter")
     if result.modes and result.photons:
         circuit = f"{counted(result.modes, 'mode')}, {counted(result.photons, 'photon')}"
@@ -29,17 +30,23 @@ def summary(run: Run) -> str:
 
 
 def _test_lines(run: Snapshot, result: Result) -> dict[str, str]:
-    details = [counted(result.test_size, "row")]
+    assert result.test_score is not None and result.constant_score is not None
+    plain, details = run.metric.plain, [counted(result.test_size, "row")]
     if interval := result.test_score_interval:
-        details.insert(0, f"95% interval {interval[0]:.4f} to {interval[1]:.4f}")
-    others = {name: score for name, score in result.test_metrics.items() if name != result.metric}
+        details.insert(0, f"95% interval {plain(interval[0])} to {plain(interval[1])}")
+    metrics = all_metrics(run.registry.all("metric"))
+    others = [
+        f"{name} {metrics[name].plain(score)}"
+        for name, score in result.test_metrics.items()
+        if name != result.metric
+    ]
     lines = {
-        f"Test {run.metric.label}": f"{result.test_score:.4f} ({', '.join(details)})",
-        "Constant": f"{result.constant_score:.4f} (the best answer that ignores the samples)",
-        "Other metrics": ", ".join(f"{name} {score:.4f}" for name, score in others.items()),
+        f"Test {run.metric.label}": f"{plain(result.test_score)} ({', '.join(details)})",
+        "Constant": f"{plain(result.constant_score)} (the best answer that ignores the samples)",
+        "Other metrics": ", ".join(others),
     }
     if run.settings.qpu:
         lines["Noise"] = f"{run.settings.qpu}, {result.shots:,} shots"
         if result.ideal_test_score is not None:
-            lines["Noise"] += f"; without it {result.ideal_test_score:.4f}"
+            lines["Noise"] += f"; without it {plain(result.ideal_test_score)}"
     return lines

@@ -59,6 +59,8 @@ def residuals(true: NDArray, predicted: NDArray) -> Chart:
 def _scatter(axes: Any, x: NDArray, y: NDArray) -> None:
     alpha = 0.7 if len(x) < 300 else 0.35
     axes.plot(x, y, "o", color=VIOLET, alpha=alpha, mew=0, ms=4, label="Test rows")
+    chart.as_amount(axes.xaxis, ticks=4)
+    chart.as_amount(axes.yaxis)
 
 
 BY_TASK: dict[str, Callable[[Snapshot], dict[str, Chart]]] = {

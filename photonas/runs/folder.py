@@ -28,6 +28,7 @@ class RunFolder:
         self.test_predictions = self.path / "test_predictions.csv"
         self.failure = self.path / "failure.txt"
         self.report = self.path / "report.html"
+        self.repeat = self.path / "repeat.toml"
         self.front = self.path / "front"
         self.analysis = self.path / "analysis"
         self.work = self.path / ".work"

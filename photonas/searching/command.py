@@ -123,8 +123,8 @@ def _has_model(folder: RunFolder) -> bool:
 
 
 def _begin(folder: RunFolder, manifest: Manifest) -> None:
-    folder.result.unlink(missing_ok=True)
-    folder.report.unlink(missing_ok=True)
+    for outdated in (folder.result, folder.report, folder.repeat):
+        outdated.unlink(missing_ok=True)
     manifest.write(folder)
     qpu = manifest.settings["qpu"]
     if (profile := folder.profile(qpu)) and Path(qpu).is_file():

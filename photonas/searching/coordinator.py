@@ -63,7 +63,7 @@ class Coordinator:
                     best = "no fitness yet"
                     if self._best > -math.inf:
                         name = "fitness" if metric.higher_is_better else metric.label
-                        best = f"best {name} {metric.sign * self._best:.4f}"
+                        best = f"best {name} {metric.plain(metric.sign * self._best)}"
                     update((generation + 1) / last, f"generation {generation + 1}/{last}, {best}")
         return self._study
 

@@ -105,7 +105,8 @@ class Classification(Task):
         return _balance(targets) if metric.balanced else np.ones(len(targets))
 
     def ideal_outputs(self, targets: NDArray) -> NDArray:
-        return np.equal.outer(targets, np.arange(self.outputs)).astype(float)
+        """Logits that give the true class a probability of 99%."""
+        return np.equal.outer(targets, np.arange(self.outputs)) * np.log(99 * (self.outputs - 1))
 
     def loss_targets(self, targets: NDArray) -> NDArray:
         return targets

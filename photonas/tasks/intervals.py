@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from photonas.tasks.metric import Metric, Predictions
 
 Z = 1.959963984540054
-JACKKNIFE_BLOCKS = 100
-"""More blocks are merged into this many, since each costs one more scoring of all the rows."""
+JACKKNIFE_BLOCKS = 20
+"""More blocks are merged into this many. Each costs one more scoring of all the rows, and leaving
+out single rows would give a median too narrow an interval."""
 
 
 @dataclass(frozen=True)

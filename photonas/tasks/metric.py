@@ -77,10 +77,12 @@ class Metric:
         )
         return float(self.function(targets, predicted))
 
+    def plain(self, score: float, sign: str = "") -> str:
+        """For a terminal. A score in the target's unit may be of any size."""
+        return format(score, sign + ("#.4g" if self.in_units else ".4f")).removesuffix(".")
+
     def text(self, score: float) -> str:
-        if self.percent:
-            return f"{score:.2%}"
-        return (f"{score:#.4g}" if self.in_units else f"{score:.4f}").replace("-", "−")
+        return f"{score:.2%}" if self.percent else self.plain(score).replace("-", "−")
 
     def gap_text(self, gap: float) -> str:
         """A signed difference between two scores: in points, if they are percentages."""

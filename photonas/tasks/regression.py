@@ -91,8 +91,13 @@ class Regression(Task):
 
     def stratum_names(self, targets: NDArray) -> list[str]:
         strata = self.strata(targets)
-        parts = (targets[strata == each] for each in range(strata.max() + 1))
-        return [f"{part.min():.3g} to {part.max():.3g}" for part in parts]
+        ends = [targets[strata == each].max() for each in range(strata.max() + 1)]
+        # As many digits as tell the ranges apart, such as of wavelengths near 1550 nm.
+        enough = (
+            n for n in range(3, 17) if len({f"{end:.{n}g}" for end in ends}) == len(set(ends))
+        )
+        digits = next(enough, 17)
+        return [f"to {end:.{digits}g}" for end in ends]
 
     def default_metric(self, targets: NDArray) -> str:
         return "r2"
