@@ -31,7 +31,9 @@ if TYPE_CHECKING:
     from photonas.families.hybrid import Hybrid as Hybrid
     from photonas.hookspecs import hookimpl as hookimpl
     from photonas.networks.encoder import PhaseEncoder as PhaseEncoder
+    from photonas.optics.circuit import Circuit as Circuit
     from photonas.optics.circuit import Noise as Noise
+    from photonas.optics.convert.accelerate import accelerate as accelerate
     from photonas.optics.layer import PhotonicLayer as PhotonicLayer
     from photonas.report import write_report as write_report
     from photonas.runs.run import Run as Run
@@ -43,6 +45,7 @@ if TYPE_CHECKING:
     from photonas.tasks.metric import Metric as Metric
 
 _HOMES = {
+    "Circuit": "optics.circuit",
     "CircuitDescription": "contracts",
     "Classical": "families.classical",
     "Dataset": "contracts",
@@ -70,6 +73,7 @@ _HOMES = {
     "SearchSpace": "space",
     "Stage": "families.family",
     "Trainer": "contracts",
+    "accelerate": "optics.convert.accelerate",
     "analyze": "api",
     "hookimpl": "hookspecs",
     "load": "runs.run",
