@@ -21,6 +21,7 @@ from photonas.data.options import DataOptions
 from photonas.data.tables import UNNAMED, Table, is_frame, join, read_pieces
 from photonas.errors import InputError, unknown
 from photonas.registry import Registry
+from photonas.wording import counted
 
 Source = str | Path | Dataset
 
@@ -170,10 +171,6 @@ def _without_strays(data: Loaded) -> Loaded:
 def _only_images(paths: list[Any], labels: list[Any]) -> tuple[list[Any], list[Any]]:
     kept = [i for i, path in enumerate(paths) if images.is_image(path)]
     return [paths[i] for i in kept], [labels[i] for i in kept]
-
-
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"
 
 
 def _whole(source: Source, registry: Registry, data_dir: Path | None) -> Loaded | Table:

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from photonas.data import images, limits
 from photonas.data.labels import Labels
-from photonas.data.sources import Loaded, counted
+from photonas.data.sources import Loaded
 from photonas.data.tables import Table, as_array, as_table, is_frame
 from photonas.errors import InputError
 from photonas.splits.groups import given_groups
+from photonas.wording import counted
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,6 @@ from photonas.data import images, limits, sources
 from photonas.data.columns import Encoded, listed
 from photonas.data.intake import Intake
 from photonas.data.options import NONE, DataOptions
-from photonas.data.sources import counted
 from photonas.data.splitter import VALIDATION_SHARE
 from photonas.data.survey import Survey
 from photonas.data.tables import Table
@@ -23,6 +22,7 @@ from photonas.splits.inputs import Input
 from photonas.splits.splits import Splits, fingerprint
 from photonas.splits.ties import Ties
 from photonas.tasks.targets import Targets
+from photonas.wording import counted
 
 
 def read_splits(data: sources.Source, options: DataOptions, registry: Registry) -> Splits:

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from photonas.data.columns import Columns, Encoded, listed
-from photonas.data.sources import counted
 from photonas.data.splitter import Splitter
 from photonas.data.survey import HARDLY_REPEATS, IDENTIFIER
 from photonas.tasks.task import Task
+from photonas.wording import counted
 
 
 @dataclass(frozen=True, eq=False)

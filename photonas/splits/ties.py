@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from photonas.data.columns import numbers
 from photonas.data.options import NONE, DataOptions
-from photonas.data.sources import counted
 from photonas.data.splitter import Splitter
 from photonas.data.survey import Survey, Surveyed
 from photonas.data.tables import Table
@@ -17,6 +16,7 @@ from photonas.errors import InputError
 from photonas.splits import copies, groups, time
 from photonas.splits.groups import GroupColumn
 from photonas.splits.inputs import Input
+from photonas.wording import counted
 
 STRETCHES = 10
 """The latest rows are scored in so many stretches, since neighbours in time are alike."""

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from photonas.data import limits, names
 from photonas.data.columns import listed
 from photonas.data.labels import MOST_FRACTIONS, Labels
-from photonas.data.sources import counted
 from photonas.errors import InputError, unknown
 from photonas.tasks.classification import Classification
+from photonas.tasks.lookup import TASKS
 from photonas.tasks.regression import Regression
 from photonas.tasks.task import Task
+from photonas.wording import counted
 
-TASKS = (Classification.name, Regression.name)
 SMALLEST_CLASS = 3
 """A row to train on, one to validate on and one to test."""
 FEW_CLASSES = 10
