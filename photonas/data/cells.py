@@ -33,10 +33,25 @@ _TIME = r"([ T]\d{1,2}:\d\d.*)?"
 _YEAR_FIRST = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?{_TIME}"
 _YEAR_LAST = rf"\d\d?[-/.]\d\d?[-/.](\d{{4}}|\d\d){_TIME}"
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_MONTH_NAMED = rf"(\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?,? )(\d{{4}}|\d\d){_TIME}"
+_WEEKDAY = "((?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_MONTH_NAMED = (
+    rf"{_WEEKDAY}(\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?,? )(\d{{4}}|\d\d){_TIME}"
+    rf"|{_WEEKDAY}{_MONTH} +\d\d? \d\d:\d\d:\d\d (UTC |GMT )?\d{{4}}|{_MONTH}[- ]\d{{4}}"
+)
+_STAMP = r"((?:19|20)\d\d)-?(0[1-9]|1[0-2])-?([0-3]\d)[-_T ]([0-2]\d)[-_:]?([0-5]\d)[-_:]?([0-5]\d)"
+"""As in the names of files: 20240131_235959."""
+CLOCKS = {"h:mm:ss": r"\d+:[0-5]\d:[0-5]\d(\.\d+)?", "h:mm": r"\d\d?:[0-5]\d"}
+"""These pass for units. Their numbers count the last part."""
+_NOTATIONS = {
+    r"^([-+−]?[\d.,]+)(?: ?(?:±|\+/?-) ?[\d.,]+(?:[eE][-+]?\d+)?( .*)?$|\(\d+\))": r"\1\2",
+    r"^([-+−]?\d*\.\d+)[dD]([-+]?\d+)": r"\1e\2",
+    r"^([-+−]?[\d.,]+) ?[×x*·] ?10(?:\^|\*\*)([-+−]?\d+)": r"\1e\2",
+}
+"""An uncertainty, which is left out; Fortran's exponent; and a power of ten."""
+_STARTS_AS_NUMBER = r"[(<>~≈]? ?[-+−]?\d+[.,]\d+([^.,\d].*)?"
 _NULL, _EMPTY = (pa.scalar(value, pa.large_string()) for value in (None, ""))
 SAMPLE = 2000
-MOST_LEVELS = 12
+MOST_LEVELS, MOST_SETTINGS = 12, 32
 
 
 class BadCell(Exception):
@@ -86,6 +101,14 @@ def _signed(text: Text) -> Text:
     return pc.replace_substring_regex(text, r"^\(([\d.,' ]+)\)$|^([\d.,' ]+)-$", r"-\1\2")
 
 
+def _in_plain_notation(text: Text) -> Text:
+    """3.2 ± 0.1 and 3.2(1) as 3.2; 3.2D+03 and 3.2×10^3 as 3.2e3. A unit stays."""
+    if matches(text, r".*\d ?([±(dD×x*·]|\+/?-).*").any():
+        for pattern, plain in _NOTATIONS.items():
+            text = pc.replace_substring_regex(text, pattern, plain)
+    return text
+
+
 def decimal_marks(text: Text) -> set[str]:
     """The marks that some cells leave no doubt about."""
     certain = ~matches(text, _EITHER)
@@ -111,7 +134,9 @@ def table_mark(columns: list[Text], comma: bool = False) -> str:
 
 def without_unit(text: Text, unit: str) -> Text:
     """The numbers of a column in one unit. Beside 12k or 5 kg, a bare 950 may be in another."""
-    literal = re.escape(unit)
+    if unit in CLOCKS:
+        return _without_colons(text, unit)
+    text, literal = _in_plain_notation(text), re.escape(unit)
     bare = pc.replace_substring_regex(text, rf"^([-+−(]?){literal} ?|([\d. ]){literal}$", r"\1\2")
     bare = pc.utf8_trim_whitespace(bare)
     marked = pc.not_equal(bare, text).to_numpy(zero_copy_only=False)
@@ -129,6 +154,17 @@ def without_unit(text: Text, unit: str) -> Text:
     return bare
 
 
+def _without_colons(text: Text, form: str) -> Text:
+    present = ~missing(text)
+    if len(stray := np.flatnonzero(present & ~matches(text, CLOCKS[form]))):
+        raise BadCell(stray, f"is not written as {form}, though the column holds such times")
+    parts = pc.split_pattern(text.filter(present), ":").flatten().cast(pa.float64()).to_numpy()
+    weights, values = 60.0 ** np.arange(form.count(":"), -1, -1), np.full(len(text), np.nan)
+    values[present] = parts.reshape(-1, len(weights)) @ weights
+    # With an exponent, since 1.234 could be taken for over a thousand.
+    return pc.replace_substring_regex(as_text(values), r"^(\d+\.\d+)$", r"\1e0")
+
+
 def numbers(text: Text, mark: str = "") -> NDArray[np.float64]:
     """NaN where a cell is missing. `mark` decides a column that does not show its decimal mark."""
     if mark != ",":
@@ -141,11 +177,13 @@ def numbers(text: Text, mark: str = "") -> NDArray[np.float64]:
     if _among(text, BOOLEANS)[present].all():
         return np.where(present, _among(text, ["true"]), np.nan)
     if not _numeric(text)[present].all():
-        text = _signed(text)
+        text = _signed(_in_plain_notation(text))
         if len(stray := np.flatnonzero(present & ~_numeric(text))):
             good = np.flatnonzero(_numeric(text))
-            such = f" such as {text[good[0]].as_py()!r}" if len(good) else ""
-            reason = f"is not a number, though the column holds numbers{such}. Mend it or empty it"
+            if not len(good):
+                raise BadCell(stray, "is not a number. Write numbers as 3.2, 3.2e-3 or 3.2 mm")
+            such = f"such as {text[good[0]].as_py()!r}"
+            reason = f"is not a number, though the column holds numbers {such}. Mend it or empty it"
             raise BadCell(stray, reason)
     point, comma = (matches(text, pattern) for pattern in _WRITTEN.values())
     comma = comma & ~point
@@ -184,7 +222,8 @@ def date_order(text: Text) -> str:
 def dates(text: Text, order: str = "") -> NDArray[np.float64]:
     """`order` decides a column that does not show whether day or month comes first."""
     coded = text.dictionary_encode()
-    found, codes = coded.dictionary, coded.indices.to_numpy()
+    found = pc.replace_substring_regex(coded.dictionary, f"^{_STAMP}$", r"\1-\2-\3 \4:\5:\6")
+    codes = coded.indices.to_numpy()
     order, result = date_order(found) or order, np.full(len(found), np.nan)
     for pattern in (_YEAR_FIRST, _YEAR_LAST, _MONTH_NAMED):
         if not (chosen := matches(found, pattern)).any():
@@ -204,6 +243,14 @@ def dates(text: Text, order: str = "") -> NDArray[np.float64]:
         reason = "is not a date, though the column holds dates. Write it as 2024-01-31"
         raise BadCell(np.flatnonzero(stray[codes]), reason)
     return result[codes]
+
+
+def is_heading(text: Text) -> bool | None:
+    """Whether the first cell is a lone word above numbers. None if it or they say nothing."""
+    first, below = text[:1], text[1:SAMPLE]
+    if missing(first)[0] or _numeric(below).sum() <= (~missing(below)).sum() / 2:
+        return None
+    return not (matches(first, r"[^\pL]*\d.*|(?i:-?inf)")[0] or pc.is_in(first, below)[0].as_py())
 
 
 def categories(text: Text) -> tuple[list[str], NDArray]:
@@ -227,7 +274,8 @@ def kind(text: Text, most_codes: int) -> tuple[str, str]:
     if missing(sample).mean() > 0.5:
         sample = text
     counted = pc.value_counts(sample.filter(~missing(sample)))
-    found, counts = counted.field("values"), counted.field("counts").to_numpy()
+    found = _in_plain_notation(counted.field("values"))
+    counts = counted.field("counts").to_numpy()
 
     def mostly(cells: NDArray) -> bool:
         return cells.sum() > len(cells) / 2 or counts[cells].sum() > counts.sum() / 2
@@ -237,13 +285,17 @@ def kind(text: Text, most_codes: int) -> tuple[str, str]:
         return "text", ""  # codes such as 007
     if numeric.all() or _among(found, BOOLEANS).all():
         return "number", ""
-    if mostly(matches(found, f"{_YEAR_FIRST}|{_YEAR_LAST}|{_MONTH_NAMED}")):
+    if mostly(matches(found, f"{_YEAR_FIRST}|{_YEAR_LAST}|{_MONTH_NAMED}|{_STAMP}")):
         return "date", date_order(text.unique())
+    for form, pattern in CLOCKS.items():
+        if len(found) >= units.FEWEST and matches(found, pattern).all():
+            return "number", form
     if unit := units.commonest(found[:SAMPLE].to_pylist()):
         return "number", unit
     if mostly(numeric) and not (_are_codes(found, numeric) or _are_levels(found, numeric, counts)):
         return "number", ""
-    return "text", ""
+    varied = len(found) > min(MOST_SETTINGS, max(counts.sum() / 2, units.FEWEST))
+    return "number" if varied and mostly(matches(found, _STARTS_AS_NUMBER)) else "text", ""
 
 
 def _are_levels(distinct: Text, numeric: NDArray, counts: NDArray) -> bool:

@@ -1,4 +1,4 @@
-"""Numbers that are written with a unit, such as 5 kg, $5 or 12k."""
+"""Numbers that are written with a unit, such as 5 kg, 9.8 m/s^2, $5 or 12k."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ import re
 from collections import Counter
 
 _QUANTITY = re.compile(
-    r"(?P<before>[$€£¥]?) ?[-+−]?\d[\d., ]*?"
-    r"(?P<after>[$€£¥%°]?| ?[^\W\d]{0,7}| ?°?[^\W\d]{0,4}(/\w{1,3})?| [$€£¥%])"
+    r"(?P<before>[$€£¥]?) ?[-+−]?\d[\d., ]*?([eE][-+−]?\d+)?"
+    r"(?P<after>[$€£¥%°]?| ?[^\W\d]{0,7}| ?°?[^\W\d]{0,4}(/\w{1,3})?| [$€£¥%]"
+    r"| (1/|°)?[^\W\d][\w/^*·⋅()°−-]{0,15}( [^\W\d]{1,4}[\d^−-]{0,3}){0,3})"
 )
 _KNOWN = re.compile(
     r"[$€£¥%°kKMBG]|°[CFK]|bn|[pnμumcdkMGT]?(m|g|s|l|L|Hz|W|Wh|V|Pa|J|B|eV|mol|Ω)(/\w+)?|[μumk]A|"
