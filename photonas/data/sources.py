@@ -9,14 +9,18 @@ from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from photonas import files
 from photonas.contracts import Dataset
 from photonas.data import images, limits, names
+from photonas.data.columns import listed
 from photonas.data.options import DataOptions
 from photonas.data.tables import UNNAMED, Table, is_frame, join, read_pieces
 from photonas.errors import InputError, unknown
@@ -24,6 +28,9 @@ from photonas.registry import Registry
 from photonas.wording import counted
 
 Source = str | Path | Dataset
+UNIT_COLUMNS = 32
+"""So many columns are enough to tell a row of units."""
+FEWEST_SUBFOLDERS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +41,7 @@ class Loaded(Dataset):
         written: The labels are cells or names of folders.
         categorical: They are names of folders, or their column has the type of a category.
         test: The user's own test set.
+        in_subfolders: The groups are the subfolders of the classes' folders.
     """
 
     name: str = "data"
@@ -42,6 +50,7 @@ class Loaded(Dataset):
     written: bool = False
     categorical: bool = False
     test: Loaded | None = None
+    in_subfolders: bool = False
 
 
 def source_name(source: Source) -> str:
@@ -115,7 +124,9 @@ def read(
     if not isinstance(found, Dataset):
         return _pieces([found] if is_frame(found) else found, name)
     data = Loaded(found.X, found.y, found.X_test, found.y_test, found.groups, found.notes, name)
-    return _without_strays(data) if path and path.is_dir() else data
+    if not (path and path.is_dir() and images.are_files(data.X)):
+        return data
+    return _with_subfolders(_without_strays(data), path)
 
 
 def _names(registry: Registry) -> list[str]:
@@ -154,8 +165,6 @@ def _pieces(frames: Any, name: str) -> Iterator[Table]:
 
 
 def _without_strays(data: Loaded) -> Loaded:
-    if not images.are_files(data.X):
-        return data
     X, y = _only_images(data.X, data.y)
     if not X:
         raise InputError(f"{data.name} holds no images.")
@@ -166,6 +175,22 @@ def _without_strays(data: Loaded) -> Loaded:
         data = replace(data, X_test=X_test or None, y_test=y_test or None)
     notes = [f"{counted(strays, 'file')} of other kinds than images"] if strays else []
     return replace(data, X=X, y=y, written=True, categorical=True, notes=(*data.notes, *notes))
+
+
+def _with_subfolders(data: Loaded, root: Path) -> Loaded:
+    """In class/patient7/0.png, the groups are the first level of which each class has several."""
+    if data.groups is not None:
+        return data
+    below = []
+    for file, label in zip(data.X, data.y, strict=True):
+        folders = Path(file).parts[len(root.parts) : -1]
+        below.append(folders[folders.index(label) + 1 :] if label in folders else ())
+    for level in range(max(map(len, below))):
+        groups = [folders[level] if level < len(folders) else "" for folders in below]
+        counts = Counter(label for label, group in set(zip(data.y, groups, strict=True)) if group)
+        if all(counts[label] >= FEWEST_SUBFOLDERS for label in set(data.y) - {None}):
+            return replace(data, groups=groups, in_subfolders=True)
+    return data
 
 
 def _only_images(paths: list[Any], labels: list[Any]) -> tuple[list[Any], list[Any]]:
@@ -183,11 +208,18 @@ def _whole(source: Source, registry: Registry, data_dir: Path | None) -> Loaded 
 
 def _default_target(table: Table, options: DataOptions) -> int:
     """The last column that has no other use, unless the names speak against it."""
-    others = (options.groups, options.time, *options.drop, *options.keep)
-    taken = {table.find(name) for name in others if name is not None}
-    free = [i for i in range(len(table.columns)) if i not in taken]
-    last = max((i for i in free if not UNNAMED.fullmatch(table.name(i))), default=0)
+    ties = {table.find(name) for name in (options.groups, options.time) if name is not None}
+    features = {table.find(name) for name in (*options.drop, *options.keep)}
+    named = [i for i in range(len(table.columns)) if not UNNAMED.fullmatch(table.name(i))]
+    untied = [i for i in named if i not in ties]
+    free = [i for i in untied if i not in features]
+    last = max(free, default=0)
     rivals = [i for i in free if names.is_label(table.name(i), table.find("x") is not None)]
+    if untied and untied[-1] in features and last not in rivals:
+        raise InputError(
+            f"{table.source}: --drop or --keep names {table.title(untied[-1])}, the last, so that "
+            "is not the label. Name the label's column with --target."
+        )
     if rivals and last not in rivals:
         raise InputError(
             f"{table.source}: the label may be {table.title(rivals[0])}, by its name, or "
@@ -230,12 +262,33 @@ def _test_target(table: Table, data: Loaded) -> int:
     return data.label
 
 
+def _refuse_units_row(table: Table, label: int) -> None:
+    """Words above the columns of numbers. Without a label, the row is left out as any other."""
+    places = sorted({*range(len(table.columns))[:UNIT_COLUMNS], label})
+    texts = {i: table.columns[i] for i in places if table.kinds[i] != "list"}
+    texts = {i: text for i, text in texts.items() if not isinstance(text, np.ndarray)}
+    if not (table.names and label in texts and texts[label][0].as_py()):
+        return
+    from photonas.data import cells
+
+    headings = {
+        i: found for i, text in texts.items() if (found := cells.is_heading(text)) is not None
+    }
+    if len(headings) > 1 and all(headings.values()):
+        units = listed([texts[i][0].as_py() for i in headings], 4)
+        raise InputError(
+            f"{table.source}, row {table.rows[0]} is a row of units or notes ({units}), not a "
+            "sample. Remove it."
+        )
+
+
 def _labelled(table: Table, place: int) -> Loaded:
     if len(table.columns) == 1:
         raise InputError(
             f"{table.source} has one column, and needs a feature and a label. "
             "Columns are separated by commas, semicolons, tabs or bars."
         )
+    _refuse_units_row(table, place)
     return Loaded(
         table.without_label(place),
         table.columns[place],

@@ -119,6 +119,11 @@ def as_array(X: Any, source: str) -> NDArray:
     return np.asarray(X, object) if array.dtype.kind == "U" else array
 
 
+def without_channel(X: NDArray) -> NDArray:
+    """Spectra of shape (N, L, 1) or (N, 1, L) as (N, L)."""
+    return X.reshape(len(X), max(X.shape[1:])) if X.ndim == 3 and min(X.shape[1:]) == 1 else X
+
+
 def as_table(X: Any, source: str) -> Table:
     """From a DataFrame, an array or a list of rows."""
     if isinstance(X, Table):
@@ -129,7 +134,7 @@ def as_table(X: Any, source: str) -> Table:
         X = pd.DataFrame(X)
     if is_frame(X):
         return replace(_from_frame(X, source), array=list(X.columns) == list(range(X.shape[1])))
-    X = as_array(X, source)
+    X = without_channel(as_array(X, source))
     if X.ndim != 2:
         raise InputError(f"{source} must be rows of features, (N, features), not {X.shape}.")
     limits.check(source, X.shape[1], limits.COLUMNS, "columns")

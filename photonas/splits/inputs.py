@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from photonas.data import images, limits
 from photonas.data.labels import Labels
 from photonas.data.sources import Loaded
-from photonas.data.tables import Table, as_array, as_table, is_frame
+from photonas.data.tables import Table, as_array, as_table, is_frame, without_channel
 from photonas.errors import InputError
 from photonas.splits.groups import given_groups
 from photonas.wording import counted
@@ -46,7 +46,7 @@ class Input:
             X, rows = list(X), [str(path) for path in X]
         else:
             if not (isinstance(X, Table) or is_frame(X)):
-                array = as_array(X, name)
+                array = without_channel(as_array(X, name))
                 limits.check(name, array.size, limits.NUMBERS, "numbers")
                 X = array if array.ndim > 1 else X
             if getattr(X, "ndim", 2) > 2:

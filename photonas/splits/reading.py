@@ -31,9 +31,12 @@ def read_splits(data: sources.Source, options: DataOptions, registry: Registry) 
     given = Input.of(loaded)
     _check_options(given, options)
     targets = Targets.read(given.labels, options.task)
+    targets.check_spelling()
     given = given.labelled(targets.positions)
     rows, notes = np.arange(len(given.X)), list(given.notes)
     remarks = [targets.inference] if targets.inference else []
+    if loaded.label is not None and given.X.names is None:
+        remarks.insert(0, "No header was found, so the first row is read as a sample.")
 
     strata = targets.task(rows).strata(targets.values)
     samples, ties = _read_samples(given, options, int(strata.max()) + 1)

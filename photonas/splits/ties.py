@@ -46,7 +46,9 @@ class Ties:
         found, column, when, remarks = None, None, None, []
         if given.groups is not None and options.groups is None:
             found = given.groups
-            remarks.append(f"Each of the {_count(found):,} given groups stays on one side.")
+            inferred = "subfolders stays on one side (inferred; --groups none overrules this)"
+            stays = inferred if given.data.in_subfolders else "given groups stays on one side"
+            remarks.append(f"Each of the {_count(found):,} {stays}.")
         elif survey and (column := groups.choose(survey, options.groups, strata)):
             found, title = column.read(survey.table), survey.table.title(column.place)
             remarks.append(

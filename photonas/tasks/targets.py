@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from photonas.data import limits, names
 from photonas.data.columns import listed
 from photonas.data.labels import MOST_FRACTIONS, Labels
+from photonas.data.tables import such_cells
 from photonas.errors import InputError, unknown
 from photonas.tasks.classification import Classification
 from photonas.tasks.lookup import TASKS
@@ -20,6 +21,8 @@ from photonas.wording import counted
 SMALLEST_CLASS = 3
 """A row to train on, one to validate on and one to test."""
 FEW_CLASSES = 10
+_NINES = [float("9" * count + end) for count in range(2, 11) for end in ("", ".9", ".99")]
+CODES_FOR_MISSING = [-nines for nines in _NINES] + [nines for nines in _NINES if nines > 100]
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +69,20 @@ class Targets:
             )
         return Regression.of(values)
 
+    def check_spelling(self) -> None:
+        """Pass and pass are one class that was typed in two ways. A and a may be two."""
+        first: dict[str, int] = {}
+        for code, label in enumerate(self.classes or ()):
+            bare = str(label).strip()
+            other = first.setdefault(bare.casefold() if len(bare) > 1 else bare, code)
+            if self.classes and other != code:
+                usual, rare = sorted((other, code), key=lambda each: -(self.values == each).sum())
+                raise InputError(
+                    f"{self.labels.place(self.positions[(self.values == rare).argmax()])}: the "
+                    f"classes {self.classes[rare]!r} and {self.classes[usual]!r} differ only in "
+                    "case or spaces. Spell them alike or, if they are two classes, rename one."
+                )
+
     def check_splittable(self, rows: NDArray) -> None:
         if self.classes is None:
             if len(rows) < SMALLEST_CLASS:
@@ -97,7 +114,26 @@ def _values(labels: Labels, classes: list | None) -> tuple[NDArray, NDArray]:
     known = ~np.isnan(values) if classes is None else values >= 0
     if not known.any():
         raise InputError(f"{labels.source} has no labels.")
+    if classes is None:
+        _refuse_codes_for_missing(labels, values)
     return values[known], np.flatnonzero(known)
+
+
+def _refuse_codes_for_missing(labels: Labels, values: NDArray) -> None:
+    """Such as -9999, if it lies further from the other labels than they do from each other."""
+    coded = np.isin(values, CODES_FOR_MISSING)
+    others = values[~coded & ~np.isnan(values)]
+    if not (coded.any() and len(np.unique(others)) > 2):
+        return
+    reach = np.ptp(others)
+    far = coded & ((values < others.min() - reach) | (values > others.max() + reach))
+    if far.any():
+        row = int(far.argmax())
+        raise InputError(
+            f"{labels.place(row)}: {values[row]:.12g} seems to be a code for a missing label, since "
+            f"the others run from {others.min():.4g} to {others.max():.4g}.{such_cells(far.sum())} "
+            "Empty such cells, or remove their rows."
+        )
 
 
 def _infer(labels: Labels) -> tuple[str, str]:

@@ -27,7 +27,7 @@ def frames(
 ) -> Iterator[pd.DataFrame]:
     """DataFrames of text of `piece_rows(columns)` rows each, indexed by the rows' numbers."""
     rows = iter(rows)
-    head = list(islice(rows, HEAD_ROWS))
+    head = _uncommented(list(islice(rows, HEAD_ROWS)))
     stripped = ([cell.strip() for cell in row] for row in head)
     filled = {i: row for i, row in enumerate(stripped) if any(row)}
     if not filled:
@@ -55,6 +55,19 @@ def frames(
         frame.attrs["notes"] = notes
         yield frame
         number += len(piece)
+
+
+def _uncommented(head: list[Row]) -> list[Row]:
+    """numpy.savetxt puts "# " before each line of its header. The last may name the columns."""
+    data = (i for i, row in enumerate(head) if row and not re.match("#( |$)", row[0]))
+    start = next(data, 0)
+    comments = [i for i in range(start) if head[i]]
+    for i in comments:
+        row, width = head[i], len(head[start])
+        marked = row[0] == "#" and len(row) > width
+        names = row[1:] if marked else [re.sub("^# (?!of )", "", row[0]), *row[1:]]
+        head[i] = names if i == comments[-1] and len(names) == width else [" ".join(row)]
+    return head
 
 
 def _unnamed(place: int, header: Row) -> str:

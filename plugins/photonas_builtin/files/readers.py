@@ -74,7 +74,7 @@ def _delimiter(head: list[str], path: Path) -> str:
         sample = lines[len(lines) // 3 :]
         return sniffer.sniff("\n".join(sample), DELIMITERS).delimiter
     except csv.Error:  # one column, spaces, or ragged rows, which are named when they are read
-        marks = "," + DELIMITERS + " " * (path.suffix.lower() in (".txt", ".data"))
+        marks = "," + DELIMITERS + " " * (path.suffix.lower() in (".txt", ".dat", ".data"))
         return max(marks, key=lambda mark: sum(mark in line for line in lines))
 
 
