@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import multiprocessing
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from copy import copy
@@ -180,6 +181,8 @@ class _Search(BaseEstimator):
         self.study_ = open_study(None, stored.study_name, run.objectives, sampler=stored.sampler)
         self.study_.add_trials(stored.get_trials(deepcopy=False))
         self._predictor = run.predictor
+        if left_out := run.manifest.data.description.partition(" Left out: ")[2]:
+            warnings.warn(f"Left out: {left_out}", stacklevel=4)
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())

@@ -93,6 +93,16 @@ SAME = {
     "text identifiers": BIRDS.set_axis([f"B-{i}" for i in range(40)]).to_csv(index_label="ring"),
     "thousands": written("mass", "{:,}".format),
     "units": written("mass", "{} g".format),
+    "exponents and a unit": written("mass", "{:.8e} W".format),
+    "compound unit": written("wing", "{} m/s^2".format),
+    "wavenumbers": written("drift", "{} cm⁻¹".format),
+    "unit of several words": written("wing", "{} W m-2 K-1".format),
+    "uncertainties": written("drift", "{} ± 0.02".format),
+    "uncertainties and a unit": written("wing", "{:.3e} +/- 2e-2 nm".format),
+    "uncertain digits": written("drift", "{:.3f}(2)".format),
+    "fortran": written("mass", lambda v: f"{v:.8e}".replace("e", "D")),
+    "powers of ten": written("drift", lambda v: f"{v:.4e}".replace("e", "×10^")),
+    "comment for a header": "# Survey, of, both, sites, in, 2024\n# " + CLEAN,
     "per cent": written("wing", "{}%".format),
     "currency": written("wing", "${}".format),
     "accountants": written("drift", lambda v: f"({-v})" if v < 0 else v),
@@ -150,13 +160,43 @@ def test_numbers_between_spaces(tmp_path):
     assert repr(splits.task.classes) == "(-1.0, 1.0)"
 
 
+@pytest.mark.parametrize("name", ["a.txt", "a.dat"])
+@pytest.mark.parametrize("delimiter", " ,\t")
+@pytest.mark.parametrize("title", ["", "one two three\n", "Measured on the big laser\n\n"])
+def test_a_header_that_numpy_wrote(tmp_path, name, delimiter, title):
+    table, header = BIRDS[["wing", "drift", "mass"]], title + delimiter.join("xay")
+    np.savetxt(tmp_path / name, table, header=header, delimiter=delimiter)
+    splits = read(tmp_path / name)
+    assert splits.X.columns.names == ["x", "a"] and "No header" not in splits.describe()
+    np.testing.assert_array_equal(splits.X, table.iloc[:, :2])
+
+
+def test_a_missing_header_is_mentioned(saved):
+    assert "No header was found" in read(saved("# A survey\n" + "".join(LINES))).describe()
+    assert read(saved(CLEAN.replace("wing", "# of eggs"))).X.columns.names[0] == "# of eggs"
+
+
+@pytest.mark.parametrize("shape", [(40, 256, 1), (40, 1, 256)])
+def test_spectra_with_one_channel_are_rows(shape):
+    X = np.random.default_rng(0).normal(size=shape)
+    splits = read(Dataset(X, BIRDS.species))
+    np.testing.assert_array_equal(splits.X, X.squeeze())
+    np.testing.assert_array_equal(splits.X.columns.encode(X), X.squeeze())
+
+
+def test_clock_times_are_numbers():
+    times = ["0:00:01.250", "10:02:03", "", "0:01:00", "100:00:00", "0:00:02", "0:00:03", "0:00:00"]
+    found = np.asarray(read(Dataset(pd.DataFrame({"lap": times}), [0, 1] * 4)).X)[:, 0]
+    np.testing.assert_array_equal(found, [1.25, 36123, np.nan, 60, 360000, 2, 3, 0])
+
+
 REFUSED = {
     "empty": ("", "is empty"),
     "blank": ("\n \n", "is empty"),
     "header only": (HEADER, "no rows"),
     "one column": (BIRDS[["species"]], "one column"),
     "one class": (BIRDS[:20], "column 'species' has one class, 'gull'"),
-    "small class": (with_cell("species", "Gull"), "row 7: the class 'Gull' has only 1 sample"),
+    "small class": (with_cell("species", "gul"), "row 7: the class 'gul' has only 1 sample"),
     "infinite": (with_cell("mass", "-inf"), "row 7, column 'mass': '-inf' is infinite"),
     "overflow": (with_cell("mass", "1e999"), "row 7, column 'mass'"),
     "infinite label": (BIRDS.assign(species=[0, 1] * 19 + [1, np.inf]), "row 41: .* infinite"),
@@ -167,7 +207,15 @@ REFUSED = {
     "stray word": (with_cell("wing", "broken"), "row 7, column 'wing': 'broken' is not a number"),
     "stray word, no header": ("1,oops,north,3,gull\n" + "".join(LINES), "row 1, column 2: 'oops'"),
     "mostly one word": (written("wing", lambda v: "<LOD" if v < 5.3 else v), "'<LOD' is not a"),
-    "units row": (HEADER + "cm,g,,km,name\n" + "".join(LINES), "row 2"),
+    "units row": (HEADER + "cm,g,,km,name\n" + "".join(LINES), "row 2 is a row of units"),
+    "units above amounts": ("x,y\nnm,W\n" + "1.5,2.5\n3,4\n" * 9, r"units or notes \('nm', 'W'"),
+    "complex numbers": (written("wing", "({}+0.5j)".format), "'wing': .* is not a number"),
+    "raised digits": (written("wing", "{}×10³".format), "'wing': .* is not a number"),
+    "two compound units": (
+        written("wing", lambda v: f"{v} m/s^2" if v < 5 else f"{v} cm/s^2"),
+        "in one unit",
+    ),
+    "case": (BIRDS.assign(species=["Pass", "pass", "fail", "fail"] * 10), "differ only in case"),
     "totals": (CLEAN + "Total,80000,,1,\n", "row 42 is a row of totals"),
     "comma of either kind": (
         "a\ty\n" + "1,234\tu\n987\tv\n" * 9,
@@ -209,6 +257,7 @@ def test_targets(saved):
         (["10", "-3", "2", "2"], [-3, 2, 10]),
         (["-1.0", "1.0", "1", "-1"], [-1.0, 1.0]),
         (["0.5", "1.5", "0.5", "1.5"], [0.5, 1.5]),
+        (["a", "A", "a", "A"], ["A", "a"]),
         (["007", "7", "007", "7"], ["007", "7"]),
         (["None", "mild", "", "?"], ["None", "mild"]),
         (["NA", "EU", "AS", ""], ["AS", "EU", "NA"]),

@@ -79,6 +79,12 @@ def test_a_data_frame_with_text_and_gaps():
         np.testing.assert_array_equal(model.predict(table.to_numpy()), model.predict(table))
 
 
+def test_a_column_that_is_left_out_gives_a_warning():
+    table, labels = patients()
+    with pytest.warns(UserWarning, match=r"Left out: column 'id' \(an identifier\)\."):
+        small(final_epochs=1).fit(table.assign(id=range(240), angle=range(240)), labels)
+
+
 @pytest.mark.parametrize("channels", [(), (3,)])
 def test_images(channels):
     digits = load_digits(n_class=3)

@@ -186,3 +186,18 @@ def test_an_archive_is_measured_before_it_is_unpacked(tmp_path, monkeypatch):
         archive.writestr("X.npy", bytes(10**6))
     with pytest.raises(InputError, match="unpacks to 1,000,000 bytes"):
         read(tmp_path / "a.npz")
+
+
+@pytest.mark.parametrize("above", ["", "scans"])
+@pytest.mark.parametrize(("count", "grouped"), [(5, True), (2, False)])
+def test_subfolders_of_the_classes_are_the_groups(tmp_path, above, count, grouped):
+    rng = np.random.default_rng(0)
+    for patient in range(2 * count):
+        folder = tmp_path / "ab"[patient // count] / above / f"patient{patient}"
+        folder.mkdir(parents=True)
+        for i in range(4):
+            Image.fromarray(rng.integers(0, 256, (6, 6), np.uint8)).save(folder / f"{i}.png")
+    splits = read(tmp_path, 0.2)
+    assert ("10 subfolders stays on one side" in splits.describe()) == grouped
+    assert (set(np.bincount(splits.test_rows // 4)) <= {0, 4}) == grouped
+    assert read(tmp_path, 0.2, groups="none").splitter.independent

@@ -112,9 +112,9 @@ def test_the_torch_module_refuses_another_shape_or_scale():
 
 def test_a_sorted_measurement_is_kept_and_a_counter_is_not():
     income = np.sort(RNG.choice(80_000, 400, replace=False))
-    frame = noise(income=income, n=RNG.permutation(400), id=income)
-    assert read(frame).X.columns.dropped == {"n": "an identifier", "id": "an identifier"}
-    assert read(frame, keep=["n"], drop=["x0", "ID"]).X.columns.dropped == dict.fromkeys(
+    frame = noise(income=income, no=RNG.permutation(400), id=income)
+    assert read(frame).X.columns.dropped == {"no": "an identifier", "id": "an identifier"}
+    assert read(frame, keep=["no"], drop=["x0", "ID"]).X.columns.dropped == dict.fromkeys(
         ["id", "x0"], "--drop"
     )
 

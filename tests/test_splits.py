@@ -56,8 +56,10 @@ def test_a_repeating_identifier_is_the_group_by_its_name(name, values):
         np.random.default_rng(0).choice(10**6, 50)[PATIENT],
         [f"phon_R01_S{p:02}_{i % 8 + 1}" for i, p in enumerate(PATIENT)],
         [f"K{p}-take{i % 8}.wav" for i, p in enumerate(PATIENT)],
+        [f"data/s{p}/rec_{i}.wav" for i, p in enumerate(PATIENT)],
+        [f"data\\{p % 2}\\K{p}_{i}.wav" for i, p in enumerate(PATIENT)],
     ],
-    ids=["codes", "numbers", "stems", "files"],
+    ids=["codes", "numbers", "stems", "files", "folders", "stems in few folders"],
 )
 def test_a_group_is_known_by_its_behaviour(values):
     frame = visits(name=values).sample(frac=1, random_state=0)
@@ -186,6 +188,11 @@ def test_groups_and_times_that_a_test_set_shares_are_counted():
         ("day", DAYS),
         ("seen", DAYS.strftime("%d/%m/%Y")),
         ("timestamp", 1.7e9 + np.arange(400) ** 2),
+        ("MJD", 59000 + np.arange(400) / 3),
+        ("date", DAYS.strftime("%a %b %d %H:%M:%S %Y")),
+        ("date", DAYS.strftime("%a, %d %b %Y %H:%M:%S")),
+        ("date", DAYS.strftime("%Y%m%d_%H%M%S")),
+        ("saved", DAYS.strftime("%Y-%m-%d_%H-%M-%S")),
     ],
 )
 def test_the_latest_rows_are_the_test(tmp_path, order, name, times):
@@ -204,6 +211,21 @@ def test_the_latest_rows_are_the_test(tmp_path, order, name, times):
 def test_months_are_a_time_and_are_not_cut():
     splits = read(noise(period=DAYS.strftime("%Y-%m")), 0.2)
     assert DAYS[splits.test_rows].min() == pd.Timestamp("2022-12-01")
+
+
+def test_a_date_in_several_columns_is_the_time():
+    frame = noise(day=DAYS.day, month=DAYS.month, Year=DAYS.year).sample(400, random_state=0)
+    for options in ({}, {"time": "year"}):
+        splits = read(frame, 0.2, **options)
+        assert sorted(frame.index[splits.test_rows]) == list(range(320, 400))
+        assert splits.X.columns.dropped == {"Year": "the time"}
+    assert "all later" in read(frame[:300], test=frame[300:]).describe()
+    assert read(frame.drop(columns="Year"), 0.2).splitter.independent
+
+
+def test_a_clock_that_orders_the_rows_is_the_time():
+    clock = pd.date_range("2022-01-01", periods=400, freq="2min").strftime("%H:%M:%S")
+    assert read(noise(time=clock), 0.2).test_rows.tolist() == list(range(320, 400))
 
 
 def test_the_options_overrule_the_time():

@@ -113,6 +113,23 @@ def test_a_last_column_that_has_another_use_is_not_the_label():
     assert read(frame, groups="site").task.classes == ("ill", "well")
 
 
+@pytest.mark.parametrize("option", ["drop", "keep"])
+def test_without_the_last_column_the_label_is_asked_for(option):
+    frame = noise().assign(extra=np.arange(400) % 2)
+    with pytest.raises(InputError, match=r"'extra', the last.*--target"):
+        read(frame, **{option: ["extra"]})
+    assert read(frame.rename(columns={"status": "label"}), **{option: ["extra"]}).task.outputs == 2
+
+
+@pytest.mark.parametrize("code", [-9999, -999, -99.9, 999999])
+def test_a_code_for_a_missing_amount_is_refused(tmp_path, code):
+    values = np.random.default_rng(0).normal(size=400)
+    coded = np.where(np.arange(400) % 80 == 3, code, values)
+    with pytest.raises(InputError, match=f"row 5: {code} seems to be a code.* first of 5"):
+        read(labelled(tmp_path, coded))
+    assert code in read(labelled(tmp_path, np.append(values * abs(code), code))).y
+
+
 @pytest.mark.parametrize("name", ["patient_id", "id", "visit date"])
 def test_a_last_column_that_says_who_or_when_asks(name):
     frame = noise().assign(**{name: np.arange(400) % 5})

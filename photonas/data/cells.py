@@ -43,11 +43,12 @@ _STAMP = r"((?:19|20)\d\d)-?(0[1-9]|1[0-2])-?([0-3]\d)[-_T ]([0-2]\d)[-_:]?([0-5
 CLOCKS = {"h:mm:ss": r"\d+:[0-5]\d:[0-5]\d(\.\d+)?", "h:mm": r"\d\d?:[0-5]\d"}
 """These pass for units. Their numbers count the last part."""
 _NOTATIONS = {
-    r"^([-+−]?[\d.,]+)(?: ?(?:±|\+/?-) ?[\d.,]+(?:[eE][-+]?\d+)?( .*)?$|\(\d+\))": r"\1\2",
+    r"^([-+−]?[\d.,]+)(?: ?(?:±|\+/?-) ?[\d.,]+( .*)?$|\(\d+\))": r"\1\2",
+    r"^([-+−]?[\d.,]+[eE][-+]?\d+) ?(?:±|\+/?-) ?[\d.,]+(?:[eE][-+]?\d+)?( .*)?$": r"\1\2",
     r"^([-+−]?\d*\.\d+)[dD]([-+]?\d+)": r"\1e\2",
     r"^([-+−]?[\d.,]+) ?[×x*·] ?10(?:\^|\*\*)([-+−]?\d+)": r"\1e\2",
 }
-"""An uncertainty, which is left out; Fortran's exponent; and a power of ten."""
+"""Uncertainties, which are left out; Fortran's exponent; and a power of ten."""
 _STARTS_AS_NUMBER = r"[(<>~≈]? ?[-+−]?\d+[.,]\d+([^.,\d].*)?"
 _NULL, _EMPTY = (pa.scalar(value, pa.large_string()) for value in (None, ""))
 SAMPLE = 2000

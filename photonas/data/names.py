@@ -37,6 +37,14 @@ def is_record(name: str) -> bool:
     return _says(name, rf"({_RECORD}|{_INDIVIDUAL}|{_MAYBE_INDIVIDUAL}) ?({_NUMBER})?")
 
 
+def is_counter(name: str) -> bool:
+    """Under such a name, numbers that count the rows are not a swept variable."""
+    things = "row|line|run|shot|trial|event|scan|frame|measurement|experiment|point"
+    numbers = f"{_NUMBER}|index|idx"
+    counts = rf"({things}|{_RECORD}) ?({numbers})?|{numbers}|i|counter|.* (no|nr|#)"
+    return bool(INDEX.fullmatch(name)) or _says(name, counts)
+
+
 def is_individual(name: str) -> bool:
     return _says(name, rf"(.* )?({_INDIVIDUAL}|{_MAYBE_INDIVIDUAL}) ?({_NUMBER})|{_INDIVIDUAL}")
 
@@ -54,12 +62,28 @@ def is_date(name: str) -> bool:
 
 
 def is_timestamp(name: str) -> bool:
-    return is_date(name) or _says(name, "ts|epoch|time")
+    """It says when, and cannot be a duration."""
+    return is_date(name) or _says(name, r"(date|time ?stamp) (utc|local|\w?s)|[mbh]?jd( \w+)?|utc")
 
 
 def is_period(name: str) -> bool:
     """It may count time, or be a duration or a part of the calendar."""
-    return _says(name, r"t|(time|day|week|month|year|step|period|time ?step)( (s|ms|index|no))?")
+    return _says(name, r"(day|week|month|year)( (index|no))?")
+
+
+def is_time(name: str) -> bool:
+    """It may be the clock, or a duration that was set. T and Ts are temperatures."""
+    unit = "[mμunpf]?s|sec(ond)?s?|min(ute)?s?|h|hrs?|hours?|d|days?|utc|index|no"
+    time = rf"(t|ts|time|epoch|elapsed|elapsed ?time|time ?elapsed|clock)( ({unit}))?|seconds"
+    return _says(name, time) and not re.match(r"Ts?(?![^\W_])", name)
+
+
+def is_step(name: str) -> bool:
+    return _says(name, r"(step|period|time ?step)( (s|ms|index|no))?")
+
+
+def is_called(name: str, word: str) -> bool:
+    return _says(name, word)
 
 
 def is_label(name: str, beside_x: bool) -> bool:

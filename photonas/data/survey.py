@@ -59,6 +59,17 @@ class Surveyed:
         """Whether it holds whole numbers."""
         return self.column.kind == "number" and not (self.values[self.present] % 1).any()
 
+    @cached_property
+    def ordered(self) -> bool:
+        """Whether the table is sorted by it, either way."""
+        steps = np.diff(self.values[self.present])
+        return bool((steps >= 0).all() or (steps <= 0).all())
+
+    @cached_property
+    def stands_together(self) -> bool:
+        """Whether the rows of each value follow each other."""
+        return np.count_nonzero(np.diff(self.values)) + 1 == self.distinct
+
     @property
     def many(self) -> bool:
         """With few values, a column such as type_id is a category, where ring_id is not."""
@@ -214,7 +225,11 @@ def _unfit(each: Surveyed, table: Table) -> str:
     if text:
         scattered = rows >= ENOUGH_ROWS and len(each.texts) > rows / 2
         return HARDLY_REPEATS if scattered and np.bincount(each.values).max() < 3 else ""
-    return IDENTIFIER if counts_rows(each) or (names.is_record(name) and _differ(each)) else ""
+    if table.names:
+        serial = names.is_record(name) and _differ(each)
+        return IDENTIFIER if serial or (names.is_counter(name) and counts_rows(each)) else ""
+    from_the_start = np.nanmin(each.values) in (0, 1) and np.nanmax(each.values) < 2 * rows
+    return IDENTIFIER if from_the_start and counts_rows(each) else ""
 
 
 def _differ(each: Surveyed) -> bool:

@@ -67,6 +67,7 @@ class Table:
         """The column of that name or, failing that, the only one that differs in case alone."""
         exact, alike = self._places
         name = tidy(name)
+        name = name if name in exact else name.removeprefix("# ")  # as numpy.savetxt marks a header
         return exact.get(name, alike.get(name.casefold()))
 
     @cached_property

@@ -11,8 +11,8 @@ _QUANTITY = re.compile(
     r"| (1/|°)?[^\W\d][\w/^*·⋅()°−-]{0,15}( [^\W\d]{1,4}[\d^−-]{0,3}){0,3})"
 )
 _KNOWN = re.compile(
-    r"[$€£¥%°kKMBG]|°[CFK]|bn|[pnμumcdkMGT]?(m|g|s|l|L|Hz|W|Wh|V|Pa|J|B|eV|mol|Ω)(/\w+)?|[μumk]A|"
-    r"(?i:h|d|y|t|mph|eur|usd|gbp|[kmgt]b|ft|in|mi|oz|(lb|kg|hr|yr|min|sec)s?|"
+    r"[$€£¥%°kKMBG]|°[CFK]|bn|[pnμumcdkMGT]?(m|g|s|l|L|Hz|W|Wh|V|Pa|J|B|eV|mol|Ω)(/[\w^]+|\^?[-−]\d)?|"
+    r"[μumk]A|(?i:h|d|y|t|mph|eur|usd|gbp|[kmgt]b|ft|in|mi|oz|(lb|kg|hr|yr|min|sec)s?|"
     r"(second|minute|hour|day|week|month|year|mile|meter|metre|gram)s?)"
 )
 CURRENCIES = ("$", "€", "£", "¥")

@@ -12,7 +12,7 @@ from photonas.data.intake import Intake
 from photonas.data.options import DataOptions
 from photonas.data.preprocess import Preprocessor
 from photonas.data.splitter import Splitter
-from photonas.data.survey import Survey
+from photonas.data.survey import IDENTIFIER, Survey, counts_rows
 from photonas.data.tables import Table
 from photonas.registry import Registry
 from photonas.splits.inputs import Input
@@ -44,7 +44,7 @@ def read_format_1_splits(
     X_test: Any = test.take(held)
     if isinstance(X, Table):
         columns = preprocessor.columns if preprocessor else None
-        columns = columns or Survey.of(given.X, DataOptions()).fit(rows, plain=True)
+        columns = columns or _survey(given.X).fit(rows, plain=True)
         X, X_test = (
             Encoded(columns, columns.without_gaps(columns.encode(part))) for part in (X, X_test)
         )
@@ -68,3 +68,10 @@ def read_format_1_splits(
         target=given.target,
         notes=given.notes,
     )
+
+
+def _survey(table: Table) -> Survey:
+    """Whatever counted the rows was an identifier."""
+    survey = Survey.of(table, DataOptions())
+    counters = [] if table.array else [each for each in survey.features if counts_rows(each)]
+    return survey.without({each.column.position: IDENTIFIER for each in counters})

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,14 @@ from photonas.data.options import NONE
 from photonas.data.survey import CATEGORIES, IDENTIFIER, Survey, Surveyed, places
 from photonas.data.tables import Table
 from photonas.errors import InputError
+from photonas.tasks.targets import Targets
 
-STEM = re.compile(r"(.*\d[^\W\d_]*)[-_. /]+[^\W\d_]*\d+(\.[^\W\d_]\w{1,3})?")
-"""P01 of P01_3 or P01-take3.wav."""
+PARTS = {
+    "folders": re.compile(r"(.+)[/\\][^/\\]+\.[^\W\d_]\w{0,6}"),
+    "stems": re.compile(r"(.*\d[^\W\d_]*)[-_. /]+[^\W\d_]*\d+(\.[^\W\d_]\w{1,3})?"),
+}
+"""data/s7 of data/s7/take.wav; and P01 of P01_3 or P01-take3.wav."""
+FEWEST_STEMS = 8
 FEWEST_UNNAMED = 16
 """A column whose name says nothing is a category if it has fewer values."""
 ALIKE = 0.5
@@ -27,15 +33,15 @@ MOST_CANDIDATES, MOST_WITNESSES, PAIRS = 32, 16, 2000
 
 @dataclass(frozen=True)
 class GroupColumn:
-    """With `stems`, a row's group is its cell without the last part."""
+    """With one of `PARTS`, a row's group is that part of its cell."""
 
     place: int
-    stems: bool = False
+    part: str = ""
 
     def read(self, table: Table, place: int | None = None) -> NDArray:
         """Each row's group as text, or "" for none. `place` is the column's in another table."""
         found = as_groups(table.columns[self.place if place is None else place])
-        return np.array([_stem(cell) or cell for cell in found], object) if self.stems else found
+        return np.array([_start(c, self.part) or c for c in found], object) if self.part else found
 
 
 def as_groups(values: Any) -> NDArray:
@@ -68,28 +74,58 @@ def numbered(groups: NDArray) -> NDArray:
     return np.unique(codes, return_inverse=True)[1]
 
 
-def choose(survey: Survey, option: str | None, strata: int) -> GroupColumn | None:
+def choose(survey: Survey, option: str | None, targets: Targets) -> GroupColumn | None:
     """The option's column, or one that is a group by its name or else by its behaviour."""
     if option == NONE or (option is None and survey.table.array):
         return None
     if option is not None:
         return GroupColumn(places(survey.table, [option], "--groups").pop())
-    possible = [
-        each
-        for place, each in enumerate(survey.found)
-        if (each.column.kind == "text" or each.whole) and place not in survey.categorical
-        if place or not names.INDEX.fullmatch(each.column.name)
-    ]
+    possible = candidates(survey)
     for is_group in (_names_individuals, _is_identifier):
         # Of a patient and a visit, the one with fewer values holds the other.
         if named := [each for each in possible if is_group(each) and _repeats(each)]:
             return GroupColumn(min(named, key=lambda each: each.distinct).column.position)
     # With a group or two for each class, the column would only be the label under another name.
-    fewest = 2 * strata + 1
-    for each in possible:
-        if _has_stems(each, fewest):
-            return GroupColumn(each.column.position, stems=True)
+    strata = targets.task(np.arange(len(targets.values))).strata(targets.values)
+    fewest = 2 * (int(strata.max()) + 1) + 1
+    enough = {"folders": fewest if targets.classes else 5, "stems": max(fewest, FEWEST_STEMS)}
+    for part, count in enough.items():
+        for each in possible:
+            if _starts_repeat(each, part, count):
+                return GroupColumn(each.column.position, part)
     return _by_behaviour(survey, possible, max(fewest, FEWEST_UNNAMED))
+
+
+def candidates(survey: Survey) -> list[Surveyed]:
+    """The columns that nothing rules out as the groups."""
+    return [
+        each
+        for place, each in enumerate(survey.found)
+        if (each.column.kind == "text" or each.whole) and place not in survey.categorical
+        if place or not names.INDEX.fullmatch(each.column.name)
+        if not (place in survey.kept and may_be_current(each))
+    ]
+
+
+def may_be_current(each: Surveyed) -> bool:
+    """Id is also a drain current. Codes are consecutive, and a code's rows stand together."""
+    if each.column.name != "Id" or not each.whole or each.distinct < 2:
+        return False
+    return not (each.stands_together and np.ptp(each.values) < 2 * each.distinct)
+
+
+def measurements(survey: Survey) -> list[Surveyed]:
+    """Some of the features that have many different numbers."""
+    step = len(survey.table) // PAIRS + 1
+    numeric = (each for each in survey.features if each.column.kind in ("number", "list"))
+    fine = (each for each in numeric if len(np.unique(each.values[::step])) > FINE_VALUES)
+    return list(islice(fine, MOST_WITNESSES + 1))
+
+
+def in_order(each: Surveyed) -> NDArray:
+    """The rows that have a value, sorted by it. Rows with the same value are shuffled."""
+    shuffled = np.random.default_rng(0).permutation(np.flatnonzero(each.present))
+    return shuffled[np.argsort(each.values[shuffled], kind="stable")]
 
 
 def _repeats(each: Surveyed) -> bool:
@@ -116,28 +152,22 @@ def _is_identifier(each: Surveyed) -> bool:
     return named or names.is_bare_identifier(name) or numbered_records
 
 
-def _stem(cell: str) -> str:
-    shape = STEM.fullmatch(cell)
+def _start(cell: str, part: str) -> str:
+    shape = PARTS[part].fullmatch(cell)
     return shape[1] if shape else ""
 
 
-def _has_stems(each: Surveyed, fewest: int) -> bool:
+def _starts_repeat(each: Surveyed, part: str, fewest: int) -> bool:
     """Codes that differ in every row, and whose starts repeat."""
     if not each.texts or each.distinct < 0.9 * len(each.values):
         return False
-    if not all(_stem(text) for text in each.texts[:PAIRS] if text):
+    if not all(_start(text, part) for text in each.texts[:PAIRS] if text):
         return False
-    return max(fewest, 8) <= len({_stem(text) for text in each.texts}) <= each.distinct / 2
+    return fewest <= len({_start(text, part) for text in each.texts}) <= each.distinct / 2
 
 
 def _by_behaviour(survey: Survey, possible: list[Surveyed], fewest: int) -> GroupColumn | None:
-    rows = len(survey.table)
-    measurements = [
-        each
-        for each in survey.features
-        if each.column.kind in ("number", "list")
-        if len(np.unique(each.values[:: rows // PAIRS + 1])) > FINE_VALUES
-    ][: MOST_WITNESSES + 1]
+    rows, measured = len(survey.table), measurements(survey)
     likeness = {}
     for each in sorted(possible, key=lambda each: each.whole)[:MOST_CANDIDATES]:
         codes = _are_codes(each)
@@ -145,7 +175,7 @@ def _by_behaviour(survey: Survey, possible: list[Surveyed], fewest: int) -> Grou
             continue
         if codes and not each.whole and _comes_in_short_runs(each):
             return GroupColumn(each.column.position)
-        others = [other.values for other in measurements if other is not each]
+        others = [other.values for other in measured if other is not each]
         if each.unfit in ("", IDENTIFIER) or not each.whole:
             likeness[each.column.position] = _differences_within(each, others)
     best = min(likeness, key=likeness.__getitem__, default=None)
@@ -154,8 +184,7 @@ def _by_behaviour(survey: Survey, possible: list[Surveyed], fewest: int) -> Grou
 
 def _comes_in_short_runs(each: Surveyed) -> bool:
     """Many codes, each with a few rows that stand together."""
-    runs = np.count_nonzero(np.diff(each.values)) + 1
-    return runs == each.distinct > max(CATEGORIES, len(each.values) / SMALL_GROUP)
+    return each.stands_together and each.distinct > max(CATEGORIES, len(each.values) / SMALL_GROUP)
 
 
 def _differences_within(each: Surveyed, others: list[NDArray]) -> float:
@@ -166,8 +195,7 @@ def _differences_within(each: Surveyed, others: list[NDArray]) -> float:
     """
     from scipy.stats import rankdata
 
-    shuffled = np.random.default_rng(0).permutation(np.flatnonzero(each.present))
-    order = shuffled[np.argsort(each.values[shuffled], kind="stable")]
+    order = in_order(each)
     same = np.diff(each.values[order]) == 0
     starts = np.flatnonzero(~same[:-1] & same[1:]) + 1
     starts = starts[:: len(starts) // PAIRS + 1]

@@ -17,7 +17,7 @@ from photonas.data.survey import Survey
 from photonas.data.tables import Table
 from photonas.errors import InputError
 from photonas.registry import Registry
-from photonas.splits import copies, overlap
+from photonas.splits import copies, doubts, overlap
 from photonas.splits.inputs import Input
 from photonas.splits.splits import Splits, fingerprint
 from photonas.splits.ties import Ties
@@ -39,7 +39,7 @@ def read_splits(data: sources.Source, options: DataOptions, registry: Registry) 
         remarks.insert(0, "No header was found, so the first row is read as a sample.")
 
     strata = targets.task(rows).strata(targets.values)
-    samples, ties = _read_samples(given, options, int(strata.max()) + 1)
+    samples, ties = _read_samples(given, options, targets)
     if ties.time is not None and (undated := np.isnan(ties.time)).any():
         notes.append(f"{counted(int(undated.sum()), 'row')} with no time")
         rows, strata = rows[~undated], strata[~undated]
@@ -109,17 +109,18 @@ def _check_options(given: Input, options: DataOptions) -> None:
                 raise InputError(f"{name} is not a table, so it has no column for --{option}.")
 
 
-def _read_samples(given: Input, options: DataOptions, strata: int) -> tuple[Any, Ties]:
+def _read_samples(given: Input, options: DataOptions, targets: Targets) -> tuple[Any, Ties]:
     """A table's `Survey` or the images' pixels, and what ties the samples together."""
     if isinstance(given.X, Table):
         survey = Survey.of(given.X, options)
-        ties = Ties.of(given, survey, options, strata)
+        ties = Ties.of(given, survey, options, targets)
         survey = survey.without(ties.roles)
+        doubts.ask(survey, ties, targets, options)
         tables = (each.values.reshape(len(given.X), -1) for each in survey.features)
         features = [column for table in tables for column in table.T]
         found = copies.find(copies.keys(features), features)
         return survey, ties.with_copies(found, "row", options)
-    pixels, ties = given.X, Ties.of(given, None, options, strata)
+    pixels, ties = given.X, Ties.of(given, None, options, targets)
     if isinstance(given.X, list):
         pixels, remarks = _decoded(given.X, options.image_size, given.data.name)
         ties = replace(ties, remarks=[*remarks, *ties.remarks])

@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 from photonas.data.columns import numbers
 from photonas.data.options import NONE, DataOptions
 from photonas.data.splitter import Splitter
-from photonas.data.survey import Survey, Surveyed
+from photonas.data.survey import Survey
 from photonas.data.tables import Table
 from photonas.errors import InputError
 from photonas.splits import copies, groups, time
 from photonas.splits.groups import GroupColumn
 from photonas.splits.inputs import Input
+from photonas.splits.time import Time
+from photonas.tasks.targets import Targets
 from photonas.wording import counted
 
 STRETCHES = 10
@@ -37,11 +39,13 @@ class Ties:
     copies: NDArray | None = None
     time: NDArray | None = None
     group_column: GroupColumn | None = None
-    time_column: Surveyed | None = None
+    time_columns: Time | None = None
     remarks: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, given: Input, survey: Survey | None, options: DataOptions, strata: int) -> Ties:
+    def of(
+        cls, given: Input, survey: Survey | None, options: DataOptions, targets: Targets
+    ) -> Ties:
         """The groups and the time. The copies follow, once the features are known."""
         found, column, when, remarks = None, None, None, []
         if given.groups is not None and options.groups is None:
@@ -49,24 +53,25 @@ class Ties:
             inferred = "subfolders stays on one side (inferred; --groups none overrules this)"
             stays = inferred if given.data.in_subfolders else "given groups stays on one side"
             remarks.append(f"Each of the {_count(found):,} {stays}.")
-        elif survey and (column := groups.choose(survey, options.groups, strata)):
+        elif survey and (column := groups.choose(survey, options.groups, targets)):
             found, title = column.read(survey.table), survey.table.title(column.place)
+            part = f"the {column.part} of " if column.part else ""
             remarks.append(
-                f"Each of the {_count(found):,} groups in {'the stems of ' * column.stems}{title} "
+                f"Each of the {_count(found):,} groups in {part}{title} "
                 f"stays on one side{_inferred('--groups', options.groups)}."
             )
         if survey and (when := time.choose(survey, options.time)):
+            titles = " with ".join(survey.table.title(each.position) for each in when.columns)
             remarks.append(
-                f"The time is {survey.table.title(when.column.position)}, and the latest rows are "
-                f"held out{_inferred('--time', options.time)}."
+                f"The time is {titles}, and the latest rows are held "
+                f"out{_inferred('--time', options.time)}."
             )
-        times = None if when is None else np.where(when.present, when.values, np.nan)
-        return cls(found, None, times, column, when, remarks)
+        return cls(found, None, when.values if when else None, column, when, remarks)
 
     @property
     def roles(self) -> dict[int, str]:
         """The places of the columns that tie the rows, and what they are."""
-        roles = {self.time_column.column.position: "the time"} if self.time_column else {}
+        roles = {self.time_columns.columns[0].position: "the time"} if self.time_columns else {}
         return roles | ({self.group_column.place: "the groups"} if self.group_column else {})
 
     def with_copies(self, found: NDArray | None, thing: str, options: DataOptions) -> Ties:
@@ -106,9 +111,10 @@ class Ties:
             found = test.groups
         elif (column := self.group_column) and (place := _place(column.place, train, test)) >= 0:
             found = column.read(test.X, place)
-        when = self.time_column and self.time_column.column
-        if when and when.kind != "text" and (place := _place(when.position, train, test)) >= 0:
-            times = numbers(test.X, place, when).ravel()
+        if (when := self.time_columns) and when.columns[0].kind != "text":
+            parts = [(_place(each.position, train, test), each) for each in when.columns]
+            if all(place >= 0 for place, _ in parts):
+                times = when.joined([numbers(test.X, *part).ravel() for part in parts])
         return Ties(found, None, times)
 
     def too_few(self, source: str, rows: NDArray) -> InputError:

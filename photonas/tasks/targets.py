@@ -130,9 +130,9 @@ def _refuse_codes_for_missing(labels: Labels, values: NDArray) -> None:
     if far.any():
         row = int(far.argmax())
         raise InputError(
-            f"{labels.place(row)}: {values[row]:.12g} seems to be a code for a missing label, since "
-            f"the others run from {others.min():.4g} to {others.max():.4g}.{such_cells(far.sum())} "
-            "Empty such cells, or remove their rows."
+            f"{labels.place(row)}: {values[row]:.12g} seems to be a code for a missing label, "
+            f"since the others run from {others.min():.4g} to {others.max():.4g}."
+            f"{such_cells(far.sum())} Empty such cells, or remove their rows."
         )
 
 
