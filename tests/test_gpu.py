@@ -1,10 +1,6 @@
-"""The Triton kernels and the GPU's stack, against the CPU's. Without a GPU they are interpreted."""
+"""The GPU's stack, against the CPU's. Without a GPU its kernels are interpreted."""
 
-import copy
-import math
 import os
-import subprocess
-import sys
 import weakref
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,12 +8,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from helpers import DIGITS_GENOME, QUIET, ROOT, TINY, assert_same_run, refused
+from helpers import DIGITS_GENOME, QUIET, TINY, assert_same_run, refused
 from sklearn.datasets import make_moons
 from trainings import METRICS, NUMBER, Sine, assert_identical, candidate, job, train
 
 import photonas
-from photonas import Classical, Noise, PhotonicLayer
+from photonas import Classical, Noise
 from photonas.data.samples import Shape
 from photonas.execution import calls, gpus, local
 from photonas.families import fitting
@@ -29,7 +25,6 @@ from recorded_graph import RecordedGraph
 
 from photonas.engines.cuda import circuits, member
 from photonas.engines.cuda import stack as gpu_stack
-from photonas.optics import gpu_call
 
 REAL = torch.cuda.is_available()
 DEVICE = torch.device("cuda" if REAL else "cpu")
@@ -48,73 +43,6 @@ def graphs(monkeypatch):
         monkeypatch.setattr(gpu_stack, "_has_graphs", lambda: True)
         monkeypatch.setattr(torch.cuda, "CUDAGraph", RecordedGraph)
         monkeypatch.setattr(torch.cuda, "graph", RecordedGraph.capture)
-
-
-@pytest.fixture
-def on_triton(monkeypatch):
-    """Runs a copy of a layer on the Triton kernels."""
-
-    def run(function, layer, *tensors):
-        with monkeypatch.context() as patch:
-            patch.setattr("photonas.optics.layer._on_triton", lambda phases: True)
-            results = function(copy.deepcopy(layer).to(DEVICE), *(t.to(DEVICE) for t in tensors))
-        return [result.cpu() for result in results]
-
-    return run
-
-
-def everything(layer, phases, weights):
-    phases = phases.clone().requires_grad_()
-    out = layer(phases)
-    grads = torch.autograd.grad((out * weights).sum(), [phases, *layer.parameters()])
-    return [out.detach(), layer.survival(phases), *grads]
-
-
-@pytest.mark.parametrize(
-    ("inputs", "outputs", "options", "rows"),
-    [
-        (1, None, {}, 1),
-        (4, 3, {}, 17),
-        (7, 2, {}, 3),
-        (3, 9, {}, 2),
-        (3, 4, {"modes": 5, "photons": 4, "grouping": "lex"}, 2),
-        (2, None, {"modes": 3, "photons": 1, "depth": 2, "uploads": 2}, 2),
-        (4, 4, {"noise": Noise(hom=0.7)}, 2),
-        (3, None, {"noise": Noise(hom=0)}, 2),
-        (3, None, {"dtype": torch.float64}, 2),
-        (3, None, {}, 0),
-    ],
-)
-def test_the_layer_matches_the_cpus(inputs, outputs, options, rows, on_triton):
-    layer, dtype = PhotonicLayer(inputs, outputs, **options), options.get("dtype")
-    phases = math.pi * torch.rand(rows, inputs, dtype=dtype)
-    weights = torch.randn(rows, layer.output_size, dtype=dtype)
-    tolerance = {"rtol": 0, "atol": 1e-12 if dtype else 2e-5}
-    ours = on_triton(everything, layer, phases, weights)
-    torch.testing.assert_close(ours, everything(layer, phases, weights), **tolerance)
-
-
-def test_a_batch_past_the_budget_is_split_with_the_same_noise(on_triton, monkeypatch):
-    layer = PhotonicLayer(2, noise=Noise(phase_error=0.3))
-    arguments = layer, torch.rand(2, 20, 2), torch.randn(2, 20, 3)
-    results = []
-    for budget in (2**31, 1):
-        monkeypatch.setattr(gpu_call, "BUDGET", budget)
-        torch.manual_seed(1)
-        results.append(on_triton(everything, *arguments))
-    torch.testing.assert_close(*results)
-    layer.noise = Noise()
-    assert 0.01 < (results[0][0] - layer(arguments[1])).abs().mean() < 0.2
-
-
-def test_shots_are_multinomial():
-    exact = torch.tensor([0.5, 0, 0.3, 0.15, 0.05], device=DEVICE)
-    drawn = gpu_call.draw_shots(exact.expand(20_000, -1), 50, None)
-    torch.testing.assert_close(drawn.sum(1), torch.ones_like(drawn[:, 0]))
-    torch.testing.assert_close(drawn.mean(0).float(), exact, rtol=0, atol=2e-3)
-    covariance = (exact.diag() - exact.outer(exact)) / 50
-    torch.testing.assert_close(drawn.T.cov().float(), covariance, rtol=0, atol=2e-4)
-    assert not gpu_call.draw_shots(0 * exact[None], 50, None).any()
 
 
 def small(shape=TABLE, **changes):
@@ -186,16 +114,6 @@ def test_without_a_gpu_the_device_is_refused(workers, tmp_path):
     assert "no GPU" in message
     assert "--device cpu" in message
     assert not (tmp_path / "run").exists()
-
-
-def test_the_kernels_compile_for_a_real_gpu():
-    """The interpreter accepts much that the compiler does not."""
-    environment = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
-    script = [sys.executable, ROOT / "tests" / "compile_kernels.py"]
-    compiled = subprocess.run(script, env=environment, capture_output=True, text=True)
-    assert compiled.returncode == 0, compiled.stderr
-    names = {"propagate", "unwind", "step", "step_back", "group", "ungroup", "total"}
-    assert set(compiled.stdout.split()) == names
 
 
 def test_the_circuits_gradients_outlive_the_streams_that_read_them(monkeypatch):

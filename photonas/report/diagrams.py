@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from photonas.families.family import Candidate, Stage
-from photonas.optics.circuit import Circuit
+from photonas.optics.mesh import MeshCircuit
 from photonas.report.chart import Chart, short
 from photonas.report.text import TEMPLATES
 from photonas.wording import counted
@@ -16,7 +16,7 @@ def _steps(candidate: Candidate) -> list[list[Stage]]:
     if candidate.shape.images:
         source = Stage("Image", [" × ".join(map(str, sample))], None, "data")
     else:
-        source = Stage("Row", [counted(sample[0], "feature")], None, "data")
+        source = Stage("Row", [counted(sample[0], "number")], None, "data")
 
     def fitted(stage: Stage) -> Stage:
         lines = [short(line, 22) for line in stage.lines]
@@ -63,7 +63,7 @@ def architecture(candidate: Candidate, *, upright: bool = False) -> Chart:
     return Chart(svg, [("stage", "layers", "outputs"), *rows])
 
 
-def circuit(design: Circuit, *, narrow: bool = False) -> Chart:
+def circuit(design: MeshCircuit, *, narrow: bool = False) -> Chart:
     """It fills the page's width, or a `narrow` screen's, unless it has too many cells for that."""
     reached, cells = [0] * design.modes, []
     for top in design.cells:
