@@ -15,8 +15,9 @@ from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
 import photonas
-from photonas.devices.circuits import input_state, to_perceval, trained_phases
+from photonas.devices.estimate import trained_phases
 from photonas.devices.processor import ProcessorPredictor, noise_model
+from photonas.optics.convert.perceval import to_perceval
 from photonas.runs.run import snapshot
 from photonas_builtin.profiles import BUILT_IN
 
@@ -33,7 +34,7 @@ def with_g2(layer: photonas.PhotonicLayer, phases: list[float]) -> np.ndarray:
     for mode in range(MODES):
         processor.add(mode, pcvl.Detector.threshold())
     processor.min_detected_photons_filter(circuit.photons)
-    processor.with_input(pcvl.BasicState(input_state(circuit)))
+    processor.with_input(pcvl.BasicState(list(circuit.input_state)))
     results = processor.probs(precision=0)["results"]
     clicks = combinations(range(MODES), circuit.photons)
     chances = [results[pcvl.BasicState([int(m in c) for m in range(MODES)])] for c in clicks]

@@ -23,17 +23,24 @@ if TYPE_CHECKING:
     from photonas.estimator import PhotoNASClassifier as PhotoNASClassifier
     from photonas.estimator import PhotoNASRegressor as PhotoNASRegressor
     from photonas.evolution.sampler import GroupedGASampler as GroupedGASampler
+    from photonas.families.circuit import CircuitModel as CircuitModel
     from photonas.families.classical import Classical as Classical
     from photonas.families.family import Family as Family
     from photonas.families.family import NetworkFamily as NetworkFamily
     from photonas.families.family import Problem as Problem
     from photonas.families.family import Stage as Stage
     from photonas.families.hybrid import Hybrid as Hybrid
+    from photonas.families.kernel import Kernel as Kernel
+    from photonas.families.kernel import Rbf as Rbf
+    from photonas.families.network import Network as Network
+    from photonas.families.reservoir import Fourier as Fourier
+    from photonas.families.reservoir import Reservoir as Reservoir
     from photonas.hookspecs import hookimpl as hookimpl
     from photonas.networks.encoder import PhaseEncoder as PhaseEncoder
     from photonas.optics.circuit import Circuit as Circuit
     from photonas.optics.circuit import Noise as Noise
     from photonas.optics.convert.accelerate import accelerate as accelerate
+    from photonas.optics.fidelity import FidelityKernel as FidelityKernel
     from photonas.optics.layer import PhotonicLayer as PhotonicLayer
     from photonas.report import write_report as write_report
     from photonas.runs.run import Run as Run
@@ -47,16 +54,21 @@ if TYPE_CHECKING:
 _HOMES = {
     "Circuit": "optics.circuit",
     "CircuitDescription": "contracts",
+    "CircuitModel": "families.circuit",
     "Classical": "families.classical",
     "Dataset": "contracts",
     "Estimate": "contracts",
     "Family": "families.family",
+    "FidelityKernel": "optics.fidelity",
+    "Fourier": "families.reservoir",
     "Gene": "space",
     "Genome": "space",
     "GroupedGASampler": "evolution.sampler",
     "Hybrid": "families.hybrid",
     "InputError": "errors",
+    "Kernel": "families.kernel",
     "Metric": "tasks.metric",
+    "Network": "families.network",
     "NetworkFamily": "families.family",
     "Noise": "optics.circuit",
     "PAPER_SPACE": "space",
@@ -67,6 +79,8 @@ _HOMES = {
     "PhotonicLayer": "optics.layer",
     "Problem": "families.family",
     "ProcessorPredictor": "devices.processor",
+    "Rbf": "families.kernel",
+    "Reservoir": "families.reservoir",
     "Rows": "contracts",
     "Run": "runs.run",
     "Score": "contracts",

@@ -51,7 +51,12 @@ class CircuitDescription:
 
     Attributes:
         shots: The events wanted for each sample, after post-selection.
-        survival: The share of loss-free events with at most one photon in each mode.
+        survival: The share of loss-free events that post-selection keeps.
+        counts_photons: Its readout needs detectors that tell one photon from two.
+        bunched: Several photons enter one mode.
+        circuits: How many a sample takes: a kernel runs one for each stored sample.
+
+    A backend answers for one circuit, by its size. photonas accounts for the last three.
     """
 
     inputs: int
@@ -59,6 +64,9 @@ class CircuitDescription:
     photons: int
     shots: int = DEFAULT_SHOTS
     survival: float = 1.0
+    counts_photons: bool = False
+    bunched: bool = False
+    circuits: int = 1
 
 
 @dataclass(frozen=True)
@@ -92,7 +100,10 @@ class Estimate:
 
 
 class TimingBackend(Protocol):
-    """A device. If it has the attributes `hom` and `phase_error`, training uses that noise."""
+    """A device. If it has the attributes `hom` and `phase_error`, training uses that noise.
+
+    It has threshold detectors, unless its attribute `counts_photons` is true.
+    """
 
     def estimate(self, circuit: CircuitDescription) -> Estimate: ...
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import multiprocessing
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from copy import copy
 from pathlib import Path
@@ -82,7 +82,9 @@ class _Search(BaseEstimator):
         qpu: str | None = None,
         max_seconds: float | None = None,
         max_cost: float | None = None,
+        max_parameters: int | None = None,
         simulator: str = "native",
+        circuit: Callable[..., Any] | None = None,
         plugins: Sequence[object] | None = None,
         workers: int | None = None,
         device: str = "cpu",
@@ -112,7 +114,9 @@ class _Search(BaseEstimator):
         self.qpu = qpu
         self.max_seconds = max_seconds
         self.max_cost = max_cost
+        self.max_parameters = max_parameters
         self.simulator = simulator
+        self.circuit = circuit
         self.plugins = plugins
         self.workers = workers
         self.device = device
@@ -269,4 +273,5 @@ def _fit_name(data: tuple[Any, ...], options: Mapping[str, Any]) -> str:
     incidental = "workers", "device", "scheduler", "progress"
     decisive = {name: repr(v) for name, v in options.items() if name not in incidental}
     decisive["plugins"] = " ".join(map(plugin_name, options["plugins"] or ()))
+    decisive["circuit"] = getattr(options["circuit"], "__qualname__", "")
     return f"fit-{joblib.hash((data, decisive))[:12]}"

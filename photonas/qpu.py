@@ -6,12 +6,48 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
-from photonas.contracts import DEFAULT_SHOTS, CircuitDescription, TimingBackend
+from photonas.contracts import DEFAULT_SHOTS, CircuitDescription, Estimate, TimingBackend
 from photonas.errors import InputError
 from photonas.optics.circuit import Noise
 
 DEFAULT_SECONDS = 1.0
+
+
+def counts_photons(backend: TimingBackend) -> bool:
+    return bool(getattr(backend, "counts_photons", False))
+
+
+def lack(backend: TimingBackend, circuit: CircuitDescription) -> str | None:
+    """What keeps a device from running the circuit, whatever its size."""
+    if circuit.bunched:
+        return "Its input has several photons in one mode, and the device's sources give one each."
+    if circuit.counts_photons and not counts_photons(backend):
+        return (
+            "Its Fock-space readout counts the photons in each mode, and the device has threshold "
+            "detectors, which cannot."
+        )
+    return None
+
+
+def estimate_on(backend: TimingBackend, circuit: CircuitDescription) -> Estimate:
+    """For a whole sample."""
+    one, count, lacking = backend.estimate(circuit), circuit.circuits, lack(backend, circuit)
+    notes = [lacking] if lacking else []
+    if count > 1:
+        notes.append(
+            f"A sample is compared with up to {count:,} stored ones, and each pair is a circuit. "
+            "The times and the price are those of all pairs; the figures below are for one."
+        )
+    terms: Any = {name: count * ms for name, ms in one.terms.items()}
+    return replace(
+        one,
+        **terms,
+        fits=one.fits and not lacking,
+        cost_eur=one.cost_eur and count * one.cost_eur,
+        assumptions=[*notes, *one.assumptions],
+    )
 
 
 @dataclass(frozen=True)
@@ -20,12 +56,14 @@ class Qpu:
 
     Attributes:
         find: Gives its timing backend. That may be a plugin's, so it is found only when needed.
+        interferes: False makes the photons distinguishable, for the control of that name.
     """
 
     name: str
     find: Callable[[], TimingBackend] = field(compare=False, repr=False)
     max_seconds: float = math.inf
     max_cost: float = math.inf
+    interferes: bool = True
 
     ideal = False
     shot_counts = (10, 30, 100, 300, 1000, 3000, 10_000)
@@ -36,14 +74,19 @@ class Qpu:
         return self.find()
 
     def noise(self, shots: int | None) -> Noise:
-        hom = getattr(self.backend, "hom", 1.0)
+        hom = getattr(self.backend, "hom", 1.0) if self.interferes else 0.0
         return Noise(hom, getattr(self.backend, "phase_error", 0.0), shots or DEFAULT_SHOTS)
+
+    def estimate(self, circuit: CircuitDescription) -> Estimate:
+        return estimate_on(self.backend, circuit)
 
     def refusal(self, circuit: CircuitDescription | None) -> str | None:
         """Why this device, under these limits, cannot run the circuit."""
         if circuit is None:
             return f"The model has no circuit that {self.name} could run."
-        estimate = self.backend.estimate(circuit)
+        if lacking := lack(self.backend, circuit):
+            return f"{self.name} cannot run the circuit. {lacking}"
+        estimate = self.estimate(circuit)
         if not estimate.fits:
             return f"{circuit.modes} modes and {circuit.photons} photons do not fit {self.name}."
         if estimate.quantum_ms > 1000 * self.max_seconds:
@@ -73,7 +116,7 @@ class Qpu:
         real = [each for each in circuits if each]
         if not real:
             raise InputError(f"{self.refusal(None)} Leave out --qpu, or choose another --family.")
-        fitting = [each for each in map(self.backend.estimate, real) if each.fits]
+        fitting = [each for each in map(self.estimate, real) if each.fits]
         if not fitting:
             smallest = min(real, key=lambda each: (each.modes, each.photons))
             raise InputError(
@@ -94,7 +137,7 @@ class IdealQpu(Qpu):
     shot_counts = ()  # type: ignore[assignment]
 
     def noise(self, shots: int | None) -> Noise:
-        return Noise(shots=shots)
+        return Noise(float(self.interferes), shots=shots)
 
     def refusal(self, circuit: CircuitDescription | None) -> str | None:
         return None

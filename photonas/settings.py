@@ -71,7 +71,9 @@ class Settings(BaseModel):
     qpu: str | None = None
     max_seconds: Limit | None = None
     max_cost: Limit | None = None
+    max_parameters: Whole | None = Field(None, ge=1)
     pareto: bool = False
+    against: Literal["time", "parameters"] = "time"
 
     simulator: Literal["native", "merlin"] = "native"
     circuit: Any = None
@@ -83,6 +85,17 @@ class Settings(BaseModel):
     plugins: list[Any] = []
     report: bool = True
     progress: bool = True
+
+    @property
+    def second_objective(self) -> str | None:
+        return self.against if self.pareto else None
+
+    @property
+    def front(self) -> str | None:
+        """What the run's Pareto front sets the score against, if it has one."""
+        if self.pareto or self.qpu:
+            return self.against
+        return "parameters" if self.max_parameters else None
 
     @classmethod
     def parse(cls, options: Mapping[str, Any]) -> "Settings":
@@ -104,14 +117,15 @@ class Settings(BaseModel):
             raise InputError(
                 f"Option {name!r} cannot be {problem['input']!r}. {problem['msg']}."
             ) from None
-        for name in ("max_seconds", "max_cost", "pareto"):
+        for name in ("max_seconds", "max_cost"):
             if getattr(settings, name) and not settings.qpu:
                 raise InputError(f"Option {name!r} is about a device. Name one with --qpu.")
-        if settings.circuit is not None and settings.qpu:
+        if settings.second_objective == "time" and not settings.qpu:
             raise InputError(
-                "A device's noise cannot be added to your own circuit. "
-                "Leave out `qpu`, and give your MerLin layer its noise."
+                "Option 'pareto' is about a device. Add --qpu NAME, or --against parameters."
             )
+        if settings.against != "time" and not settings.pareto:
+            raise InputError("Option 'against' says what --pareto trades the score for. Add that.")
         return settings
 
 

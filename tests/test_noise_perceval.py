@@ -8,7 +8,8 @@ import pytest
 import torch
 
 from photonas import Noise, PhotonicLayer
-from photonas.devices.circuits import input_state, to_perceval, trained_phases
+from photonas.devices.estimate import trained_phases
+from photonas.optics.convert.perceval import to_perceval
 
 
 def make(noise, modes, photons, **options):
@@ -24,7 +25,7 @@ def processor(layer, phases, **noise):
     for mode in range(circuit.m):
         result.add(mode, pcvl.Detector.threshold())
     result.min_detected_photons_filter(0)
-    result.with_input(pcvl.BasicState(input_state(layer.circuit)))
+    result.with_input(pcvl.BasicState(list(layer.circuit.input_state)))
     return result
 
 

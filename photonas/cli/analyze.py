@@ -23,7 +23,7 @@ def command(run: str, names: tuple[str, ...], report: bool, as_json: bool, **opt
     \b
     proxy         how many epochs it takes to rank candidates
     contribution  what the circuit does to the samples
-    baseline      did the circuit help? The hybrid against five controls
+    baseline      did the circuit help? The model against its controls
     ladder        four hand-designed models, beside the searched one
 
     Without a name, all that suit the run. Repeat the command to resume.
@@ -45,13 +45,15 @@ def command(run: str, names: tuple[str, ...], report: bool, as_json: bool, **opt
 
 def _lines(name: str, result: dict[str, Any], plain: Callable[..., str]) -> list[str]:
     lines = [f"{name}: {result['summary']}"]
+    if result.get("interference"):
+        lines.append(f"  {result['interference_summary']}")
     for model in result.get("models", {}).values():
         line = f"  {model['label']:25}{plain(model['score'])}"
         if "difference" in model:
             lead, low, high = (
                 plain(each, "+") for each in (model["difference"], *model["interval"])
             )
-            line += f"   hybrid's lead {lead} ({low} to {high}): {model['verdict']}"
+            line += f"   lead {lead} ({low} to {high}): {model['verdict']}"
         lines.append(line)
     if result.get("constant_score") is not None:
         lines.append(f"  {'Constant answer':25}{plain(result['constant_score'])}")

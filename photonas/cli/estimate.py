@@ -62,10 +62,11 @@ def _as_text(figures: dict[str, Any]) -> str:
     fits = figures["fits"]
     lines = [
         f"The circuit {'fits' if fits else 'does not fit'} {figures['qpu']}: "
-        f"it has {figures['modes']} modes and {figures['photons']} photons.",
+        f"it has {figures['modes']} modes and {figures['photons']} photons."
+        + (f" {figures['lack']}" if figures["lack"] else ""),
         "",
         f"One sample, at {figures['shots']:,} post-selected events"
-        + (":" if fits else ", were the device large enough:"),
+        + (":" if fits else ", were the device able to run it:"),
     ]
     for name, label in ROWS.items():
         if (ms := figures.get(f"{name}_ms")) is not None:
@@ -76,7 +77,7 @@ def _as_text(figures: dict[str, Any]) -> str:
     if figures["cost_eur"] is not None:
         lines.append(f"  {'Price':18}{_number(figures['cost_eur']):>18} €")
     lines.append(
-        f"  {'Survival':18}{100 * figures['survival']:>18.4g} % have no two photons in one mode"
+        f"  {'Survival':18}{100 * figures['survival']:>18.4g} % of the events pass post-selection"
     )
     return "\n".join(
         [*lines, "", "Assumptions:", *(f"- {each}" for each in figures["assumptions"])]

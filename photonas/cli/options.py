@@ -59,8 +59,10 @@ TRAINING = [
     click.option(
         "--family",
         metavar="NAME",
-        help="The kind of model: hybrid, which is the default, classical, or a plugin's.",
+        help="The kind of model: hybrid, which is the default, circuit, reservoir, kernel; "
+        "without a circuit, classical, network, fourier, rbf; or a plugin's.",
     ),
+    click.option("--max-parameters", type=int, help="Limit on the model's trained weights."),
     click.option(
         "--metric",
         metavar="NAME",

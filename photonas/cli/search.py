@@ -17,8 +17,11 @@ from photonas.cli.options import TRAINING, with_options
 @click.option("--proxy-rows", type=int, help="Training rows that the proxy trains on.")
 @click.option("--proxy-epochs", type=int, help="Epochs that it trains for.")
 @click.option("--finalists", type=int, help="Candidates that are ranked again, on a longer budget.")
+@click.option("--pareto/--no-pareto", default=None, help="Search the score against a cost.")
 @click.option(
-    "--pareto/--no-pareto", default=None, help="Search the score against time on the device."
+    "--against",
+    metavar="time|parameters",
+    help="That cost: time on the device, which is the default, or the model's size.",
 )
 @click.option("--storage", metavar="URL", help="An Optuna database that also receives the study.")
 def command(**options: Any) -> None:

@@ -11,8 +11,10 @@ import numpy as np
 
 from photonas.contracts import DEFAULT_QPU, DEFAULT_SHOTS, CircuitDescription, TimingBackend
 from photonas.errors import InputError
-from photonas.families.hybrid import Hybrid
+from photonas.families.photonic import Photonic
+from photonas.optics.circuit import Circuit
 from photonas.optics.mesh import MeshCircuit
+from photonas.qpu import estimate_on, lack
 from photonas.registry import Registry
 from photonas.runs.snapshot import Snapshot
 
@@ -31,7 +33,7 @@ def estimate_run(
     circuit = replace(circuit, shots=shots or circuit.shots)
     note = "The survival is the trained circuit's own, on validation rows (a harmonic mean)."
     figures = _estimate(circuit, *device_of(run, qpu), note)
-    if classical and isinstance(run.candidate, Hybrid):
+    if classical and isinstance(run.candidate, Photonic):
         mean, interval = _time_classical_part(run)
         figures |= {
             "classical_ms": mean,
@@ -62,25 +64,31 @@ def estimate_inputs(
 
 def trained_circuit(run: Snapshot) -> CircuitDescription:
     result = run.finished()
-    if run.manifest.circuit:
+    if run.manifest.circuit and (own := run.candidate.own_circuit) and not own.design:
         raise InputError(
-            f"The circuit of {run.path} is your own. photonas does not know its layout, so it "
+            f"The circuit of {run.path} is your own, and runs on MerLin. {own.unread} So photonas "
             "cannot estimate its time, export it or send it to a processor."
         )
     if not (result.inputs and result.modes and result.photons and result.survival):
         raise InputError(f"A model of the family {result.family!r} has no circuit.")
     sizes = result.inputs, result.modes, result.photons
-    return CircuitDescription(*sizes, result.shots or DEFAULT_SHOTS, result.survival)
+    needs = result.counts_photons, result.bunched, result.circuits
+    return CircuitDescription(*sizes, result.shots or DEFAULT_SHOTS, result.survival, *needs)
 
 
-def trained_hybrid(run: Snapshot) -> tuple[Hybrid, MeshCircuit]:
+def trained_design(run: Snapshot) -> tuple[Photonic, Circuit | MeshCircuit]:
     """For those who take the model apart, around its circuit."""
     trained_circuit(run)
-    if not (isinstance(run.candidate, Hybrid) and run.candidate.circuit):
+    if not (isinstance(run.candidate, Photonic) and run.candidate.circuit):
         raise InputError(
             f"photonas does not know the circuit of the family {run.settings.family!r}."
         )
     return run.candidate, run.candidate.circuit
+
+
+def trained_phases(layer: Any) -> list[float]:
+    """Of our layer or MerLin's, in the circuit's order."""
+    return [value for weights in layer.parameters() for value in weights.tolist()]
 
 
 def device_of(run: Snapshot, qpu: str | None = None) -> tuple[str, TimingBackend]:
@@ -93,13 +101,14 @@ def device_of(run: Snapshot, qpu: str | None = None) -> tuple[str, TimingBackend
 def _estimate(
     circuit: CircuitDescription, name: str, backend: TimingBackend, survival_note: str
 ) -> dict[str, Any]:
-    estimate = backend.estimate(circuit)
+    estimate = estimate_on(backend, circuit)
     spreads = [ms * estimate.spread.get(term, 0) for term, ms in estimate.terms.items()]
     draws = np.random.default_rng(0).normal(0, spreads, (DRAWS, len(spreads))).sum(1)
-    counted = backend.estimate(replace(circuit, survival=1.0)).terms != estimate.terms
+    counted = estimate_on(backend, replace(circuit, survival=1.0)).terms != estimate.terms
     return {
         "qpu": name,
         "fits": bool(estimate.fits),
+        "lack": lack(backend, circuit),
         **vars(circuit),
         **{term: float(ms) for term, ms in estimate.terms.items()},
         "quantum_ms": float(estimate.quantum_ms),
@@ -115,16 +124,16 @@ def _time_classical_part(run: Snapshot) -> tuple[float, float]:
 
     from photonas.engines.choice import repeatable
 
-    hybrid, circuit = trained_hybrid(run)
+    shape = run.candidate.shape
     network: Any = run.predictor.module().network
     times = []
     with repeatable(), torch.no_grad():
-        inputs = torch.zeros(1, *hybrid.shape.sample), torch.zeros(1, hybrid.shape.components)
-        output = torch.zeros(1, circuit.outputs)
+        inputs = torch.zeros(1, *shape.sample), torch.zeros(1, shape.components)
+        output = network.circuit(network.phases(*inputs))
         for _ in range(10 + TIMED_SAMPLES):
             started = time.thread_time()  # the wall clock would count other programs' turns
             network.phases(*inputs)
-            network.head(output)
+            network.read_out(output, inputs[0])
             times.append(1000 * (time.thread_time() - started))
     warm = times[-TIMED_SAMPLES:]
     return float(np.mean(warm)), float(1.96 * np.std(warm))

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass
-from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +15,16 @@ import perceval as pcvl
 import torch
 from numpy.typing import NDArray
 
-from photonas.devices.circuits import input_state, to_perceval, trained_phases
-from photonas.devices.estimate import device_of, trained_circuit, trained_hybrid
+from photonas.devices.estimate import device_of, trained_circuit, trained_design, trained_phases
 from photonas.devices.jobs import Counts, Jobs, connect
 from photonas.draws import own_draws
 from photonas.errors import InputError, PhotonasError
+from photonas.optics import spaces
 from photonas.optics.circuit import Noise
+from photonas.optics.convert.perceval import to_perceval
 from photonas.optics.layer import PhotonicLayer
+from photonas.optics.tables import readout_for
+from photonas.qpu import lack
 from photonas.runs.run import Run, snapshot
 from photonas.tasks.metric import Predictions
 
@@ -117,11 +119,17 @@ class ProcessorPredictor:
         self.shots = Noise(shots=description.shots if shots is None else shots).shots or 0
         self.qpu, self._profile = device_of(state, qpu)
         self._rarest = max(RARE * description.survival, 1e-12)
-        self._predictor, self._circuit = state.predictor, trained_hybrid(state)[1]
+        self._predictor, self._circuit = state.predictor, trained_design(state)[1]
         self._network: Any = self._predictor.module().network
         self._weights = trained_phases(self._network.circuit)
-        outcomes = combinations(range(self._circuit.modes), self._circuit.photons)
-        self._groups = dict(zip(outcomes, self._circuit.groups.tolist(), strict=True))
+        circuit, self._counts_photons = self._circuit, description.counts_photons
+        if circuit.measurement == "amplitudes":
+            raise InputError("photonas cannot run a kernel's pairs of circuits on a processor.")
+        if isinstance(processor, str) and (lacking := lack(self._profile, description)):
+            raise InputError(f"{self.qpu} cannot run the circuit. {lacking}")
+        outcomes = spaces.occupied_modes(circuit.space, circuit.modes, circuit.photons).tolist()
+        self._outcomes = {tuple(modes): place for place, modes in enumerate(outcomes)}
+        self._readout = readout_for(circuit.general())
 
         if url and (processor == "local" or not isinstance(processor, str)):
             raise InputError("A url goes with the name of a remote platform.")
@@ -163,10 +171,10 @@ class ProcessorPredictor:
     def predictions(self, X: Any) -> Predictions:
         """Raises `NoEventsError` once all samples were tried."""
         frequencies, task = self.frequencies(X), self._predictor.candidate.task
+        samples = torch.from_numpy(self._predictor.preprocessor.transform(X).X)
         with torch.no_grad():
-            found = task.predictions(
-                self._network.head(torch.from_numpy(frequencies).float()).numpy()
-            )
+            outputs = self._network.read_out(torch.from_numpy(frequencies).float(), samples)
+        found = task.predictions(outputs.numpy())
         empty = np.flatnonzero(~frequencies.any(1)).tolist()
         if empty:
             values = _masked(task.in_users_terms(found.values), empty)
@@ -175,7 +183,7 @@ class ProcessorPredictor:
         return found
 
     def frequencies(self, X: Any) -> NDArray[np.float64]:
-        """The circuit's measured outputs. A row sums to 1 or, if no event survived, to 0."""
+        """The circuit's measured outputs. If no event survived, a row is all zeros."""
         samples = self._prepare(X)
         result = np.zeros((len(samples), self._circuit.outputs))
         with self._jobs.lock() if self._jobs else nullcontext():
@@ -183,18 +191,26 @@ class ProcessorPredictor:
                 raise InputError(f"{quote} Nothing was sent. To agree, set `spend` to that price.")
             try:
                 for row, sample in zip(result, samples, strict=True):
-                    for state, count in self._measure(sample):
-                        clicks = tuple(mode for mode, photons in enumerate(state) if photons)
-                        if clicks in self._groups:
-                            row[self._groups[clicks]] += count
+                    events = self._add_events(row, self._measure(sample))
+                    row /= max(events, 1)
                     self.on_sample()
-                    self.short += int(row.sum() < 0.9 * self.shots)
+                    self.short += int(events < 0.9 * self.shots)
                     sample.empty = not row.any()
             finally:
                 for sample in samples:
                     if sample.empty and sample.record:  # so that it can be tried again
                         sample.record.unlink(missing_ok=True)
-        return result / np.maximum(result.sum(1, keepdims=True), 1)
+        return result
+
+    def _add_events(self, outputs: NDArray, counts: Counts) -> int:
+        """Those that post-selection keeps. Return how many they are."""
+        events, readout = 0, self._readout
+        for state, count in counts:
+            modes = tuple(mode for mode, photons in enumerate(state) for _ in range(photons))
+            if (outcome := self._outcomes.get(modes)) is not None:
+                np.add.at(outputs, readout.targets[outcome], count * readout.shares[outcome])
+                events += count
+        return events
 
     def _calibrate(self) -> None:
         """Learn how many of the processor's shots an event takes, and that it has the room."""
@@ -283,10 +299,11 @@ class ProcessorPredictor:
         processor, circuit = self.processor, self._circuit
         processor.clear_input_and_circuit(circuit.modes)
         processor.set_circuit(to_perceval(circuit, self._weights, phases))
+        detector = pcvl.Detector.pnr if self._counts_photons else pcvl.Detector.threshold
         for mode in range(circuit.modes):
-            processor.add(mode, pcvl.Detector.threshold())
+            processor.add(mode, detector())
         processor.min_detected_photons_filter(circuit.photons)
-        processor.with_input(pcvl.BasicState(input_state(circuit)))
+        processor.with_input(pcvl.BasicState(list(circuit.input_state)))
 
 
 @dataclass

@@ -12,6 +12,7 @@ Positive = Annotated[float, Field(gt=0)]
 BatchSize = Annotated[int, Field(ge=2, le=65536)]
 Schedule = Literal["constant", "cosine", "onecycle", "plateau"]
 Decay = Annotated[float, Field(ge=0)]
+Shots = Annotated[int, Field(ge=1, le=10**12)] | None
 Augment = Annotated[float, Field(ge=0, le=3)]
 
 

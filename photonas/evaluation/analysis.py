@@ -61,8 +61,8 @@ class Analysis:
                 fits[job.key] = self._save(self._key(job), self.test(self._scored(job), outcome))
         return [fits[job.key] for job in jobs]
 
-    def once(self, key: str, make: Callable[[], Fit]) -> Fit:
-        return self._load(key) or self._save(key, make())
+    def once(self, key: str, make: Callable[..., Fit], *arguments: Any) -> Fit:
+        return self._load(key) or self._save(key, make(*arguments))
 
     def test(self, candidate: Candidate, outcome: Outcome) -> Fit:
         if outcome.error:
@@ -80,8 +80,10 @@ class Analysis:
 
     def _scored(self, job: Job) -> Candidate:
         """To keep a limit, the saved model may get fewer shots than it trained with. These too."""
-        noise = job.candidate.noise
-        return job.candidate.under(replace(noise, shots=noise.shots and self.run.finished().shots))
+        noise, result = job.candidate.noise, self.run.finished()
+        if not noise.shots or job.candidate.genome.get("shots") != result.genome.get("shots"):
+            return job.candidate
+        return job.candidate.under(replace(noise, shots=result.shots))
 
     def _key(self, job: Job) -> str:
         return digest(job.key, self._scored(job).noise)

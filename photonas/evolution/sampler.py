@@ -7,8 +7,8 @@ shared between processes goes on exactly as it would have.
 
 import operator
 import secrets
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from random import Random
 from typing import Any
 
@@ -23,6 +23,10 @@ from photonas.evolution.ranking import best_first
 from photonas.optuna_private import set_user_attr
 from photonas.space import Genome, SearchSpace
 
+Admits = Callable[[Genome], bool]
+DRAWS = 300
+"""The most for one slot."""
+
 
 @dataclass(frozen=True)
 class _Lineage:
@@ -31,6 +35,7 @@ class _Lineage:
     sources: Sequence[Genome] = ()
     parents: Sequence[int] = ()
     mutates: bool = False
+    draw: int = 0
 
 
 def _label(study: Study, trial: FrozenTrial, **attributes: Any) -> None:
@@ -54,7 +59,10 @@ class GroupedGASampler(BaseSampler):
         mutation: The probability that a gene mutates: half the time by one step, else to any value.
         elites: How many of the best pass on unchanged. One slot is always left for a child.
         initial: Known genomes, whole or in part, for the first slots of the first generation.
+        admits: A new genome for which this is false is drawn again. Elites are not asked about.
     """
+
+    admits: Admits | None = None
 
     def __init__(
         self,
@@ -67,6 +75,7 @@ class GroupedGASampler(BaseSampler):
         mutation: float = 0.2,
         elites: int = 2,
         initial: Sequence[Genome] = (),
+        admits: Admits | None = None,
     ) -> None:
         if population < 1 or tournament < 1 or elites < 0:
             raise InputError("population and tournament must be at least 1, and elites at least 0.")
@@ -82,6 +91,7 @@ class GroupedGASampler(BaseSampler):
         self.mutation = mutation
         self.elites = min(elites, population - 1)
         self.initial = [dict(genome) for genome in initial]
+        self.admits = admits
         self._last_ranking: tuple[list[FrozenTrial], list[FrozenTrial]] = [], []
         for genome in self.initial if space else ():
             self._check_initial(genome)
@@ -101,13 +111,19 @@ class GroupedGASampler(BaseSampler):
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
     ) -> dict[str, Any]:
-        lineage = self._lineage(study, trial.number)
+        for draw in range(DRAWS):
+            lineage = replace(self._lineage(study, trial.number, draw), draw=draw)
+            genome = {
+                name: self._inherit(trial.number, lineage, name, distribution)
+                for name, distribution in search_space.items()
+            }
+            given = len(lineage.sources) == 1 and not lineage.mutates
+            whole = given and lineage.sources[0].keys() >= genome.keys()
+            if not self.admits or whole or self.admits(genome):
+                break
         if lineage.parents:
             _label(study, trial, parents=lineage.parents)
-        return {
-            name: self._inherit(trial.number, lineage, name, distribution)
-            for name, distribution in search_space.items()
-        }
+        return genome
 
     def sample_independent(
         self,
@@ -126,9 +142,9 @@ class GroupedGASampler(BaseSampler):
             if value not in self.space[name].options:
                 raise unknown(f"option of {name}", value, self.space[name].options)
 
-    def _rng(self, number: int, purpose: str) -> Random:
+    def _rng(self, number: int, purpose: str, draw: int) -> Random:
         generation, slot = divmod(number, self.population)
-        return Random(f"{self.seed} {generation} {slot} {purpose}")
+        return Random(f"{self.seed} {generation} {slot} {purpose}" + f" {draw}" * (draw > 0))
 
     def _pool(self, study: Study, number: int) -> list[FrozenTrial]:
         """The last generation's trials that have a value.
@@ -156,7 +172,7 @@ class GroupedGASampler(BaseSampler):
             self._last_ranking = pool, ranked
         return ranked
 
-    def _lineage(self, study: Study, number: int) -> _Lineage:
+    def _lineage(self, study: Study, number: int, draw: int = 0) -> _Lineage:
         if number < len(self.initial):
             return _Lineage([self.initial[number]])
         ranked = self._ranked(study, number)
@@ -165,7 +181,7 @@ class GroupedGASampler(BaseSampler):
         slot = number % self.population
         if slot < min(self.elites, len(ranked)):
             return _Lineage([ranked[slot].params], [ranked[slot].number])
-        rng = self._rng(number, "parents")
+        rng = self._rng(number, "parents", draw)
         entrants = min(self.tournament, len(ranked))
         parents = [
             ranked[min(rng.sample(range(len(ranked)), entrants))]
@@ -176,10 +192,10 @@ class GroupedGASampler(BaseSampler):
     def _inherit(
         self, number: int, lineage: _Lineage, name: str, distribution: BaseDistribution
     ) -> Any:
-        rng = self._rng(number, f"gene {name}")
+        rng = self._rng(number, f"gene {name}", lineage.draw)
         sources = lineage.sources
         group = f"group {self.space[name].group}" if name in self.space else f"alone {name}"
-        if len(sources) == 2 and self._rng(number, group).random() < 0.5:
+        if len(sources) == 2 and self._rng(number, group, lineage.draw).random() < 0.5:
             sources = sources[::-1]
         values = [s[name] for s in sources if name in s and variation.allows(distribution, s[name])]
         if not values:

@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 
 from photonas import files
-from photonas.devices.estimate import trained_hybrid
+from photonas.devices.estimate import trained_design
 from photonas.errors import InputError, unknown
 from photonas.runs.run import Run, snapshot
 
@@ -22,7 +22,7 @@ def export(run: Run, to: str, out: str | os.PathLike) -> list[Path]:
     if to not in FORMATS:
         raise unknown("format", to, FORMATS)
     state = snapshot(run)
-    trained_hybrid(state)  # refuses a run that has none
+    trained_design(state)  # refuses a run that has none
     folder = Path(out)
     if any(path.is_file() for path in (folder, *folder.parents)):
         raise InputError(

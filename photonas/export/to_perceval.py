@@ -1,29 +1,36 @@
 """The trained circuit in Perceval's own format, with a drawing."""
 
 import json
+from dataclasses import replace
+from typing import Any
 
 import drawsvg
 import perceval as pcvl
 from perceval.rendering.pdisplay import pdisplay_circuit
 from perceval.serialization import serialize
 
-from photonas.devices.circuits import input_state, to_perceval, trained_phases
-from photonas.devices.estimate import trained_hybrid
+from photonas.devices.estimate import trained_design, trained_phases
+from photonas.optics.circuit import Circuit
+from photonas.optics.convert.perceval import to_perceval
 from photonas.runs.snapshot import Snapshot
 
 
 def contents(run: Snapshot) -> dict[str, bytes]:
-    circuit = trained_hybrid(run)[1]
+    circuit = trained_design(run)[1]
     names = [f"x{mode}" for mode in range(circuit.inputs)]
     weights = trained_phases(run.predictor.module().network.circuit)
     trained = to_perceval(circuit, weights, [pcvl.P(name) for name in names])
-    readout = {
-        "input_state": input_state(circuit),
+    readout: dict[str, Any] = {
+        "input_state": circuit.input_state,
         "parameters": names,
         "shots": run.finished().shots,
         "outputs": circuit.outputs,
         "groups": circuit.groups.tolist(),
     }
+    if isinstance(circuit, Circuit):
+        readout |= {"space": circuit.space, "measurement": circuit.measurement}
+        readout["states"] = replace(circuit, detection=None).states
+        readout["detection"] = circuit.detection and circuit.detection._asdict()
     return {
         "circuit.json": json.dumps(serialize(trained)).encode(),
         "readout.json": json.dumps(readout).encode(),

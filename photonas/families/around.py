@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from photonas.families.family import NetworkFamily, Problem, Stage
 from photonas.families.hybrid_genes import HybridGenes
 from photonas.families.hybrid_space import GROUPS, default_space, default_starts
-from photonas.networks.parts import ACTIVATIONS, Convolutions, Dense, Layer, Part
+from photonas.networks.parts import ACTIVATIONS, Convolutions, Dense, Layer, Part, layers_of
 from photonas.space import PAPER_SPACE, Genome, SearchSpace
 from photonas.wording import counted
 
@@ -25,11 +25,15 @@ class AroundACircuit(NetworkFamily):
     """
 
     more_genes = GROUPS
+    redraws = False  # as in the paper
 
     def __init__(self, genome: Genome, problem: Problem) -> None:
         super().__init__(genome, problem)
-        inputs = {} if genome.get("modes") else {"inputs": problem.phases}
-        self.genes = HybridGenes.parse(inputs | dict(genome)).canonical(self.shape.sample)
+        genome = problem.family_genes(genome)
+        absent: dict[str, Any] = {} if genome.get("modes") else {"inputs": problem.phases}
+        if self.own_circuit:
+            absent["q_output_size"] = None
+        self.genes = HybridGenes.parse(absent | dict(genome)).canonical(self.shape.sample)
 
     @classmethod
     def space(cls, problem: Problem) -> SearchSpace:
@@ -56,7 +60,7 @@ class AroundACircuit(NetworkFamily):
 
     @property
     def genes_key(self) -> str:
-        return self.genes.key
+        return self.genes.key + self.own_key
 
     @property
     def phases(self) -> int:
@@ -123,9 +127,7 @@ class AroundACircuit(NetworkFamily):
         return StagedNetwork(**{name: part.build() for name, part in self.parts().items()})
 
     def classical_layers(self) -> dict[str, Sequence[Layer]]:
-        """Those of each part that is made of torch's own layers."""
-        parts = self.parts().items()
-        return {name: p.layers for name, p in parts if isinstance(p, Dense | Convolutions)}
+        return layers_of(self.parts())
 
     def cost(self) -> int:
         return sum(part.cost() for part in self.parts().values())

@@ -9,16 +9,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from photonas.contracts import CircuitDescription, EncoderFactory, Rows
 from photonas.data.samples import Shape
 from photonas.engines.genes import TrainingGenes
-from photonas.networks.own_circuit import OwnCircuit
+from photonas.networks.own_circuit import OwnCircuits
 from photonas.networks.parts import Encoding
 from photonas.optics.circuit import IDEAL, Noise
 from photonas.qpu import Qpu
-from photonas.space import Genome, SearchSpace
+from photonas.space import Gene, Genome, SearchSpace
+from photonas.tasks.metric import Metric
 from photonas.tasks.task import Task
 
 if TYPE_CHECKING:
@@ -38,7 +40,8 @@ class Problem:
         rows: The number of training rows.
         phases: How many phases the paper's circuit takes on data of this size: its d.
         encoders: The installed phase encoders, by name.
-        preset, qpu, simulator, circuit: The options of those names.
+        metric, preset, qpu, simulator, circuit, max_parameters: The options of those names.
+        small: The model's size counts, as a limit or as the second objective.
     """
 
     task: Task
@@ -46,10 +49,18 @@ class Problem:
     rows: int
     phases: int
     encoders: Mapping[str, EncoderFactory]
+    metric: Metric
     preset: str
     qpu: Qpu
     simulator: str = "native"
-    circuit: OwnCircuit | None = None
+    circuit: OwnCircuits | None = None
+    max_parameters: int | None = None
+    small: bool = False
+
+    def family_genes(self, genome: Genome) -> Genome:
+        """Without those that are parameters of the user's circuit."""
+        theirs = self.circuit.genes if self.circuit else ()
+        return {name: value for name, value in genome.items() if name not in theirs}
 
 
 @dataclass(frozen=True)
@@ -76,6 +87,7 @@ class Candidate(ABC):
         genome: Its genes. `__init__` may raise `InputError` for a value that is not allowed.
         task, shape: The problem's.
         noise: What its circuit is to be simulated under.
+        own_circuit, own_key: The user's circuit for this genome, and what sets it apart.
     """
 
     more_genes: ClassVar[Mapping[str, str]] = {}
@@ -85,10 +97,14 @@ class Candidate(ABC):
     """Genes whose every combination is checked, against the device and the memory, at the start."""
     has_epochs: ClassVar[bool] = False
     takes_own_circuit: ClassVar[bool] = False
+    redraws: ClassVar[bool] = True
+    """The genetic sampler draws again for a genome that would be rejected, or that was tried."""
 
     def __init__(self, genome: Genome, problem: Problem) -> None:
         self.genome, self.task, self.shape = dict(genome), problem.task, problem.shape
-        self.noise = IDEAL
+        self.noise, own = IDEAL, problem.circuit
+        self.own_circuit = own.chosen(genome) if own else None
+        self.own_key = own.key(genome) if own and own.genes else ""
 
     # The genes
 
@@ -112,7 +128,21 @@ class Candidate(ABC):
         """For each gene that cannot act on this problem, why not. A search refuses those."""
         return {}
 
+    @classmethod
+    def budgets(cls, problem: Problem) -> Mapping[str, Any]:
+        """Options such as `population` or `proxy_epochs`, where the usual ones do not suit it."""
+        return {}
+
+    @classmethod
+    def for_problem(cls, problem: Problem) -> type[Candidate]:
+        """The class that stands for this family on this problem."""
+        return cls
+
     # What the search and the report ask
+
+    def parameters(self) -> int | None:
+        """The most trained weights that it can have. None if only a fit can tell."""
+        return None
 
     def cost(self) -> int:
         """Roughly, the multiply-adds to predict one sample. It helps to share out the work."""
@@ -167,6 +197,14 @@ class Family(Candidate):
     def predict(self, weights: Weights, rows: Rows) -> NDArray:
         """(rows, task.outputs): logits, or the standardised target. It must not read `rows.y`."""
 
+    def survival(self, weights: Weights, rows: Rows) -> NDArray:
+        """For each row, the share of its circuit's events that post-selection keeps."""
+        return np.ones(len(rows))
+
+    def count_parameters(self, weights: Weights) -> int:
+        """How many of these numbers were trained."""
+        return sum(array.size for array in weights.values())
+
 
 class NetworkFamily(Candidate):
     """A family of torch modules, which photonas trains with Adam over epochs.
@@ -189,6 +227,11 @@ class NetworkFamily(Candidate):
     def build(self) -> nn.Module:
         """A new module, whose `forward(samples, components)` gives (rows, task.outputs)."""
 
+    def parameters(self) -> int:
+        from photonas.networks.network import count_parameters
+
+        return count_parameters(self.network({}))
+
     def network(self, weights: Weights, seed: int = 0) -> Any:
         """The module with these weights or, without any, with the seed's."""
         import torch
@@ -200,3 +243,11 @@ class NetworkFamily(Candidate):
         if weights:
             network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
         return network
+
+
+def space_of(
+    family: type[Candidate], problem: Problem, options: Mapping[str, Sequence[Any]]
+) -> SearchSpace:
+    """Those of these genes that can act, in the family's groups."""
+    idle = family.idle_genes(problem)
+    return SearchSpace(Gene(n, family.more_genes[n], options[n]) for n in options if n not in idle)

@@ -23,6 +23,8 @@ from photonas.families.validation import Validation
 from photonas.tasks.metric import Predictions
 
 PIECE_ROWS = 4096
+SEEN_ROWS = 500
+"""The training rows behind the training loss of a family without epochs."""
 
 
 def fit(
@@ -51,13 +53,14 @@ def _fit_at_once(job: Job) -> Outcome:
     if any(array.dtype.kind not in "biuf" for array in weights.values()):
         raise PhotonasError(f"{type(candidate).__name__}.fit must return arrays of real numbers.")
 
-    def whole(rows: Selection) -> NDArray:
-        return np.concatenate([piece for piece, _ in outputs(candidate, weights, rows)])
+    def whole(rows: Selection) -> tuple[NDArray, NDArray]:
+        pieces, survival = zip(*outputs(candidate, weights, rows), strict=True)
+        return np.concatenate(pieces), np.concatenate(survival)
 
-    outcome = Outcome(parameters=sum(array.size for array in weights.values()))
-    seen = Validation(job.train[:PIECE_ROWS], candidate.task, job.metric)
+    outcome = Outcome(parameters=candidate.count_parameters(weights))
+    seen = Validation(job.train[:SEEN_ROWS], candidate.task, job.metric)
     validation = Validation(job.validation, candidate.task, job.metric)
-    validation.record(outcome, whole(job.validation), np.ones(1), seen.loss(whole(seen.rows)))
+    validation.record(outcome, *whole(job.validation), seen.loss(whole(seen.rows)[0]))
     outcome.weights = weights if job.keep else {}
     outcome.seconds = time.perf_counter() - started
     return outcome
@@ -97,7 +100,7 @@ def outputs(
             for start in range(0, len(rows), PIECE_ROWS):
                 part = rows[start : start + PIECE_ROWS]
                 piece = np.asarray(candidate.predict(weights, part))
-                yield _checked(candidate, piece, len(part)), np.ones(len(part))
+                yield _checked(candidate, piece, len(part)), candidate.survival(weights, part)
 
 
 def _checked(candidate: Candidate, piece: NDArray, rows: int) -> NDArray:

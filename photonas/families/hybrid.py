@@ -1,36 +1,35 @@
 """The paper's model: a classical network, a phase encoder, a photonic circuit and a head."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
-from photonas.contracts import DEFAULT_SHOTS, CircuitDescription
 from photonas.errors import unknown
 from photonas.families.around import AroundACircuit
-from photonas.families.family import Problem, Stage
-from photonas.families.hybrid_space import CIRCUIT_OPTIONS
-from photonas.networks.parts import Encoding, Optics, OwnOptics, Part
+from photonas.families.classical import Classical
+from photonas.families.family import Candidate, Problem, Stage
+from photonas.families.photonic import Photonic
+from photonas.networks.parts import Encoding, Part
+from photonas.optics.circuit import Grouping
+from photonas.optics.mesh import MeshCircuit
 from photonas.space import Genome
 
 
-class Hybrid(AroundACircuit):
-    """
-    Attributes:
-        circuit: Our circuit's design. None where `own_circuit` takes its place.
-    """
-
+class Hybrid(Photonic, AroundACircuit):
+    design_genes = "inputs", "modes", "photons", "mesh_depth", "uploads"
+    grouping_genes = "q_output_size", "grouping"
     size_genes = "inputs", "modes", "photons", "shots", "batch_size"
-    takes_own_circuit = trains_circuit = True
 
     def __init__(self, genome: Genome, problem: Problem) -> None:
         super().__init__(genome, problem)
-        name, own = self.genes.phase_activation, problem.circuit
+        self.require_real_outputs()
+        name, own = self.genes.phase_activation, self.own_circuit
         self.encoder, self._encoders = problem.encoders.get(name), sorted(problem.encoders)
-        self.on_merlin, self.own_circuit = problem.simulator == "merlin", own
-        self.circuit = None if own else self.genes.circuit
-        # In format 1 the genes hold the size of a user's circuit, and its outputs follow them.
+        self.on_merlin = problem.simulator == "merlin"
         if own and not self.genes.photons:
-            outputs = min(self.genes.q_output_size or own.outputs, own.outputs)
-            self.settle(q_output_size=outputs)
+            self.settle(q_output_size=self.optics().outputs)
             return
+        if own:  # in format 1 the genes hold its size, and its outputs follow them
+            self.own_circuit = replace(own, outputs=self.genes.circuit.outputs)
         c = self.genes.circuit
         self.settle(inputs=c.inputs, modes=c.modes, photons=c.photons, q_output_size=c.outputs)
         if c.outputs == c.outcomes:
@@ -38,20 +37,24 @@ class Hybrid(AroundACircuit):
 
     @classmethod
     def idle_genes(cls, problem: Problem) -> Mapping[str, str]:
-        names = ("inputs", *CIRCUIT_OPTIONS) if problem.circuit else ()
-        return {**super().idle_genes(problem), **dict.fromkeys(names, "the circuit is your own")}
+        return {**super().idle_genes(problem), "middle_activation": "a circuit is in the middle"}
 
     @property
     def phases(self) -> int:
         return self.own_circuit.inputs if self.own_circuit else self.genes.phases
 
     @property
-    def shots(self) -> int | None:
-        return self.genes.shots
-
-    @property
     def key(self) -> str:
         return f"{super().key} {self.on_merlin}"
+
+    def own_design(self) -> MeshCircuit:
+        return self.genes.circuit
+
+    def groups(self) -> tuple[int | None, Grouping]:
+        return self.genes.q_output_size, self.genes.grouping
+
+    def control(self) -> tuple[type[Candidate], Genome]:
+        return Classical, {}
 
     def middle(self) -> dict[str, Part]:
         return {"encoder": self.encoding(), "circuit": self.optics()}
@@ -60,30 +63,15 @@ class Hybrid(AroundACircuit):
         options = self.genes.phase_scale_init, self.genes.phase_bias
         return Encoding(self.genes.phase_activation, self.encoder, self.phases, *options)
 
-    def optics(self) -> Part:
-        if self.own_circuit:
-            assert self.genes.q_output_size
-            return OwnOptics(self.own_circuit, self.genes.q_output_size, self.trains_circuit)
-        return Optics(self.genes.circuit, self.noise, self.on_merlin, self.trains_circuit)
-
     def middle_stages(self) -> list[Stage]:
-        encoding, optics = self.encoding(), self.optics()
-        return [
-            Stage("Phase encoder", encoding.lines(), encoding.outputs, "encoder"),
-            Stage("Photonic circuit", optics.lines(), optics.outputs, "photonic"),
-        ]
-
-    def describe_circuit(self, survival: float = 1.0) -> CircuitDescription:
-        c = self.own_circuit or self.genes.circuit
-        shots = self.noise.shots or self.shots or DEFAULT_SHOTS
-        return CircuitDescription(c.inputs, c.modes, c.photons, shots, survival)
+        encoding = self.encoding()
+        encoder = Stage("Phase encoder", encoding.lines(), encoding.outputs, "encoder")
+        return [encoder, self.optics_stage()]
 
     def check(self, workers: int) -> None:
         if self.encoder is None:
             raise unknown("encoder", self.genes.phase_activation, self._encoders)
-        if self.circuit:
-            batch = self.genes.batch_size if self.on_merlin else 0
-            self.circuit.check_memory(self.noise, workers, batch)
+        super().check(workers)
 
 
 class Frozen(Hybrid):

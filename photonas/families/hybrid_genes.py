@@ -12,6 +12,7 @@ from photonas.engines.genes import (
     Positive,
     Schedule,
     Share,
+    Shots,
 )
 from photonas.errors import InputError, Mismatch
 from photonas.optics.mesh import MAX_MODES, MeshCircuit
@@ -22,7 +23,7 @@ Width = Annotated[int, Field(ge=1, le=8192)]
 GROUPS_BEYOND_THE_PAPER = {
     "front": ("conv_blocks", "conv_channels", "pool_size", "dense_width"),
     "regularisation": ("augment", "label_smoothing"),
-    "quantum": ("inputs", "q_bn"),
+    "quantum": ("inputs", "q_bn", "middle_activation"),
     "circuit": ("modes", "photons", "mesh_depth", "uploads"),
     "readout": ("grouping", "shots"),
 }
@@ -64,7 +65,8 @@ class HybridGenes(CheckedGenes):
     mesh_depth: int = Field(1, ge=1, le=16)
     uploads: int = Field(1, ge=1, le=16)
     grouping: Literal["mod", "lex"] = "mod"
-    shots: Annotated[int, Field(ge=1, le=10**12)] | None = None
+    shots: Shots = None
+    middle_activation: Literal["silu", "sine"] = "silu"
 
     @property
     def phases(self) -> int:

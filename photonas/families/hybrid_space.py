@@ -8,7 +8,7 @@ from typing import Any
 from photonas.contracts import CircuitDescription
 from photonas.families.family import Problem
 from photonas.families.hybrid_genes import GROUPS_BEYOND_THE_PAPER
-from photonas.qpu import Qpu
+from photonas.families.photonic import SHOTS
 from photonas.space import PAPER_SPACE, Gene, SearchSpace
 
 GROUPS = {name: gene.group for name, gene in PAPER_SPACE.items()} | {
@@ -42,7 +42,7 @@ CIRCUIT_OPTIONS: dict[str, Sequence[Any]] = {
     "mesh_depth": (1, 2),
     "uploads": (1, 2, 3),
     "grouping": ("mod", "lex"),
-    "shots": (100, 300, 1000, 3000, 10_000),
+    "shots": SHOTS,
 }
 """What a search for a device adds."""
 SIZES = "modes", "photons", "shots"
@@ -69,7 +69,7 @@ def default_space(problem: Problem) -> SearchSpace:
     options |= _image_options(problem) if problem.shape.images else _table_options(problem)
     if not problem.qpu.ideal:
         del options["inputs"]
-        usable = _usable_circuits(problem.qpu)
+        usable = _usable_circuits(problem)
         options |= CIRCUIT_OPTIONS
         options |= {name: sorted({getattr(each, name) for each in usable}) for name in SIZES}
     return PAPER_SPACE.with_genes(*(Gene(n, GROUPS[n], values) for n, values in options.items()))
@@ -83,7 +83,7 @@ def default_starts(problem: Problem) -> list[dict[str, Any]]:
         starts = [start | {"dense_width": 128, "augment": float(n)} for n in range(4)]
     if problem.qpu.ideal:
         return starts
-    return [genome | _first_circuit(problem.qpu) for genome in starts]
+    return [genome | _first_circuit(problem) for genome in starts]
 
 
 def _phases(problem: Problem) -> int:
@@ -105,16 +105,18 @@ def _image_options(problem: Problem) -> dict[str, list[Any]]:
     }
 
 
-def _usable_circuits(qpu: Qpu) -> list[CircuitDescription]:
+def _usable_circuits(problem: Problem) -> list[CircuitDescription]:
     """The sizes that could keep the device's limits or, if none could, all of them."""
-    sizes = product(*(CIRCUIT_OPTIONS[name] for name in SIZES))
-    circuits = [CircuitDescription(modes - 1, modes, n, shots) for modes, n, shots in sizes]
-    return [each for each in circuits if not qpu.refusal(each)] or circuits
+    sizes = [*product(CIRCUIT_OPTIONS["modes"], CIRCUIT_OPTIONS["photons"])]
+    if problem.circuit:
+        sizes = [(own.modes, own.photons) for own in problem.circuit.usable]
+    circuits = [CircuitDescription(m - 1, m, n, shots) for m, n in sizes for shots in SHOTS]
+    return [each for each in circuits if not problem.qpu.refusal(each)] or circuits
 
 
-def _first_circuit(qpu: Qpu) -> dict[str, Any]:
+def _first_circuit(problem: Problem) -> dict[str, Any]:
     """The fewest photons, which buy the most shots, with room for post-selection."""
-    usable = _usable_circuits(qpu)
+    usable, qpu = _usable_circuits(problem), problem.qpu
     roomy = [each for each in usable if not qpu.refusal(replace(each, survival=0.6))]
     start = min(roomy or usable, key=lambda c: (c.photons, abs(c.modes - 12), -c.shots))
     first = {name: values[0] for name, values in CIRCUIT_OPTIONS.items()}

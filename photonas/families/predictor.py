@@ -9,6 +9,7 @@ from photonas.data.preprocess import Preprocessor
 from photonas.errors import InputError
 from photonas.families import fitting
 from photonas.families.family import Candidate, NetworkFamily, Weights
+from photonas.families.fixed import FixedFeatures
 from photonas.networks.model import Model
 from photonas.networks.preparation import Preparation
 from photonas.optics.circuit import IDEAL
@@ -34,7 +35,7 @@ class Predictor:
     def module(self) -> Model:
         """A new torch module, without noise and in evaluation mode."""
         candidate, task = self.candidate.under(IDEAL), self.candidate.task
-        if not isinstance(candidate, NetworkFamily):
+        if not isinstance(candidate, NetworkFamily | FixedFeatures):
             raise InputError(f"A {type(candidate).__name__} is no torch module. Use `predict`.")
         network = candidate.network(self.weights)
         return Model(Preparation(self.preprocessor), network, task.offset, task.unit).eval()

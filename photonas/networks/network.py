@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 Stage = Callable[[Tensor], Tensor]
@@ -33,6 +34,41 @@ class ImageFeatures(nn.Module):
         return (rows.T @ maps @ columns).permute(0, 2, 3, 1).flatten(1)
 
 
+class Sine(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.sin(x)
+
+
+class Scales(nn.Module):
+    """A trained factor for each feature."""
+
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(features))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * self.weight
+
+
+class Gaussian(nn.Module):
+    def forward(self, x: Tensor, y: Tensor) -> Tensor:
+        return torch.cdist(x, y).square().neg().exp()
+
+
+class Comparisons(nn.Module):
+    """A kernel between each sample and each of the `stored` ones."""
+
+    stored: Tensor
+
+    def __init__(self, kernel: nn.Module, stored: NDArray) -> None:
+        super().__init__()
+        self.kernel = kernel
+        self.register_buffer("stored", torch.tensor(stored))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.kernel(x, self.stored)
+
+
 class LogProbabilities(nn.Module):
     """The head of a circuit that gives the outputs itself. One output is the log-odds of two."""
 
@@ -55,21 +91,28 @@ class StagedNetwork(nn.Module):
     def __init__(self, **stages: Stage) -> None:
         super().__init__()
         self.features, self.project = stages.get("features"), stages.get("project")
-        self.components, self.pre = stages["components"], stages.get("pre")
-        self.encoder, self.circuit = stages.get("encoder"), stages["circuit"]
-        self.head = stages["head"]
+        self.components, self.pre = stages.get("components"), stages.get("pre")
+        self.encoder = stages.get("encoder")
+        self.circuit: Any = stages.get("circuit")
+        self.head, self.bypass = stages["head"], stages.get("bypass")
 
     def encoder_input(self, samples: Tensor, components: Tensor) -> Tensor:
-        z = _through(self.components, components)
+        branches = [] if self.components is None else [self.components(components)]
         if self.project is not None:
-            z = torch.cat([z, self.project(_through(self.features, samples))], dim=1)
-        return _through(self.pre, z)
+            branches.append(self.project(_through(self.features, samples).flatten(1)))
+        return _through(self.pre, torch.cat(branches, dim=1) if len(branches) > 1 else branches[0])
 
     def phases(self, samples: Tensor, components: Tensor) -> Tensor:
         return _through(self.encoder, self.encoder_input(samples, components))
 
     def forward(self, samples: Tensor, components: Tensor) -> Tensor:
-        return _through(self.head, _through(self.circuit, self.phases(samples, components)))
+        return self.read_out(_through(self.circuit, self.phases(samples, components)), samples)
+
+    def read_out(self, measured: Tensor, samples: Tensor) -> Tensor:
+        """From the circuit's outputs to the model's."""
+        if self.bypass is None:
+            return self.head(measured)
+        return self.head(measured) + self.bypass(samples.flatten(1))
 
 
 def _through(stage: Stage | None, x: Tensor) -> Tensor:

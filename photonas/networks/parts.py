@@ -6,7 +6,7 @@ Only `build` imports torch.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from typing import TYPE_CHECKING, Any, Protocol
@@ -14,14 +14,15 @@ from typing import TYPE_CHECKING, Any, Protocol
 from photonas.contracts import EncoderFactory
 from photonas.errors import InputError
 from photonas.networks.own_circuit import OwnCircuit
-from photonas.optics.circuit import IDEAL, Noise
+from photonas.optics.circuit import IDEAL, Circuit, Noise
 from photonas.optics.mesh import MeshCircuit
 from photonas.wording import counted
 
 if TYPE_CHECKING:
     from torch import nn
 
-ACTIVATIONS = {"relu": "ReLU", "silu": "SiLU", "gelu": "GELU", "tanh": "Tanh"}
+ACTIVATIONS = {"relu": "ReLU", "silu": "SiLU", "gelu": "GELU", "tanh": "Tanh", "sine": "Sine"}
+OUR_LAYERS = "Sine", "Scales"
 
 
 class Part(Protocol):
@@ -41,7 +42,7 @@ class Part(Protocol):
 
 @dataclass(frozen=True, init=False)
 class Layer:
-    """A class of `torch.nn`, and its arguments."""
+    """A class of `torch.nn` or of `network.py`, and its arguments."""
 
     kind: str
     arguments: tuple[Any, ...]
@@ -52,7 +53,9 @@ class Layer:
     def build(self) -> nn.Module:
         from torch import nn
 
-        return getattr(nn, self.kind)(*self.arguments)
+        from photonas.networks import network
+
+        return getattr(network if self.kind in OUR_LAYERS else nn, self.kind)(*self.arguments)
 
     def parameters(self) -> int:
         if self.kind.startswith("BatchNorm"):
@@ -63,7 +66,8 @@ class Layer:
         return 0
 
     def source(self) -> str:
-        return f"nn.{self.kind}({', '.join(map(repr, self.arguments))})"
+        home = "" if self.kind in OUR_LAYERS else "nn."
+        return f"{home}{self.kind}({', '.join(map(repr, self.arguments))})"
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,9 @@ class Dense:
 
     @property
     def outputs(self) -> int:
-        sized = [layer for layer in self.layers if layer.kind in ("Linear", "BatchNorm1d")]
+        sized = [
+            layer for layer in self.layers if layer.kind in ("Linear", "BatchNorm1d", "Scales")
+        ]
         return sized[-1].arguments[-1]
 
     def cost(self) -> int:
@@ -193,12 +199,13 @@ class Encoding:
 
 @dataclass(frozen=True)
 class Optics:
-    """One of our circuits, on our simulator or on MerLin."""
+    """A circuit, on our simulator or on MerLin. If it is the user's `own`, it starts as theirs."""
 
-    circuit: MeshCircuit
+    circuit: Circuit | MeshCircuit
     noise: Noise = IDEAL
     on_merlin: bool = False
     trained: bool = True
+    own: OwnCircuit | None = None
 
     @property
     def outputs(self) -> int:
@@ -210,24 +217,36 @@ class Optics:
     def lines(self) -> list[str]:
         c = self.circuit
         sizes = {"mode": c.modes, "photon": c.photons, "outcome": c.outcomes}
-        return [counted(size, name) for name, size in sizes.items()]
+        return ["your own"] * bool(self.own) + [counted(n, name) for name, n in sizes.items()]
 
     def build(self) -> nn.Module:
+        import torch
+
+        from photonas.networks.sampled import SampledExpectations
         from photonas.optics.layer import PhotonicLayer
 
-        module: Any = PhotonicLayer.from_circuit(self.circuit, self.noise)
-        if self.on_merlin:
+        if self.noise.shots and self.circuit.measurement == "mode_expectations":
+            module: Any = SampledExpectations.of(self.circuit.general(), self.noise)
+        else:
+            module = PhotonicLayer.from_circuit(self.circuit, self.noise)
+        if own := self.own:
+            for tensor, values, trained in zip(
+                module.weights, own.weights, own.trained, strict=True
+            ):
+                tensor.data = torch.tensor(values)
+                tensor.requires_grad_(trained)
+        elif self.on_merlin:
             from photonas.draws import own_draws
             from photonas.optics.reference import MerlinLayer
 
             with own_draws(0):  # so that the later parts start as they do on our simulator
                 module = MerlinLayer(module)
-        return module.requires_grad_(self.trained)
+        return module if self.trained else module.requires_grad_(False)
 
 
 @dataclass(frozen=True)
 class OwnOptics:
-    """The user's MerLin layer, with its outputs summed into `outputs` groups."""
+    """A user's layer that only MerLin can run, with its outputs summed into `outputs` groups."""
 
     circuit: OwnCircuit
     outputs: int
@@ -245,7 +264,7 @@ class OwnOptics:
         import merlin
         from torch import nn
 
-        layer = self.circuit.build()
+        layer = self.circuit.build_on_merlin()
         module = nn.Sequential(layer, merlin.ModGrouping(layer.output_size, self.outputs))
         return module if self.trained else module.requires_grad_(False)
 
@@ -266,3 +285,8 @@ class Logarithm:
         from photonas.networks.network import LogProbabilities
 
         return LogProbabilities(self.outputs)
+
+
+def layers_of(parts: Mapping[str, Part]) -> dict[str, Sequence[Layer]]:
+    """Those of each part that is made of plain layers."""
+    return {name: p.layers for name, p in parts.items() if isinstance(p, Dense | Convolutions)}

@@ -42,7 +42,8 @@ def module_probe(module: nn.Module, inputs: int) -> list[float]:
         for tensor in module.state_dict().values():
             if torch.is_tensor(tensor) and tensor.is_floating_point():
                 tensor.copy_(torch.as_tensor(1 + pattern(*tensor.shape) / 2))
-        return thinned(module.eval()(torch.from_numpy(probe_inputs(inputs))).numpy())
+        outputs = module.eval()(torch.from_numpy(probe_inputs(inputs)))
+        return thinned((torch.view_as_real(outputs) if outputs.is_complex() else outputs).numpy())
 
 
 def same(first: Sequence[float], second: Sequence[float]) -> bool:

@@ -228,6 +228,11 @@ class Circuit(Costs):
         """The same circuit with its results summed into so many outputs, or into none."""
         return replace(self, group_count=outputs, grouping=grouping)
 
+    def whole_state(self) -> "Circuit":
+        """The same optics, giving the amplitude of every Fock state."""
+        unread = replace(self, group_count=None, detection=None)
+        return replace(unread, space="fock", measurement="amplitudes")
+
     def to_json(self) -> str:
         return json.dumps(vars(self) | {"elements": list(map(element_to_json, self.elements))})
 

@@ -193,7 +193,7 @@ class PhotonicLayer(nn.Module):
         A complex tensor is the amplitudes of the input states, for a circuit without inputs.
         """
         weights = self.weights
-        x = self._input(torch.cat([phases, *more], -1) if more else phases, weights)  # type: ignore[list-item]
+        x = self.as_input(torch.cat([phases, *more], -1) if more else phases, weights)  # type: ignore[list-item]
         if x.is_complex():
             return superpose(self.plan, x, None, weights)
         state = self._buffers["input_amplitudes"]
@@ -203,7 +203,7 @@ class PhotonicLayer(nn.Module):
 
     def survival(self, phases: Tensor | None = None) -> Tensor:
         """For each sample, the probability of an outcome in the circuit's space, were none lost."""
-        x = self._input(phases, self.weights)
+        x = self.as_input(phases, self.weights)
         if x.is_complex() or self.input_amplitudes is not None:
             raise InputError("A superposition of input states has no survival.")
         return survival(self.plan, x, self.weights)
@@ -217,7 +217,7 @@ class PhotonicLayer(nn.Module):
         shape = ", ".join(f"{name}={value}" for name, value in fields.items())
         return shape if self.noise == IDEAL else f"{shape}, noise={self.noise}"
 
-    def _input(self, phases: Tensor | None, weights: list[Tensor]) -> Tensor:
+    def as_input(self, phases: Tensor | None, weights: list[Tensor]) -> Tensor:
         """In double precision if it or the layer is, and else in single."""
         like = weights[0] if weights else self._like
         if phases is not None and phases.dtype is like.dtype is torch.float32:

@@ -8,6 +8,7 @@ import perceval
 import torch
 from torch import Tensor, nn
 
+from photonas.draws import own_draws
 from photonas.errors import InputError
 from photonas.optics.circuit import IDEAL, Circuit, Noise
 from photonas.optics.convert.to_merlin import build_layer
@@ -82,7 +83,7 @@ def build(
     circuit: Circuit | MeshCircuit, weights: Sequence[Tensor], like: Tensor, noise: Noise = IDEAL
 ) -> nn.Module:
     """A MerLin layer with these weights, in the precision of `like` and on its device."""
-    with torch.random.fork_rng(devices=[]):
+    with own_draws(0):
         if isinstance(circuit, Circuit):
             if noise.hom < 1 or noise.phase_error:
                 raise InputError("On MerLin, only the built-in meshes take hom and phase_error.")

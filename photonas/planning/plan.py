@@ -57,7 +57,7 @@ class Plan:
         budgets = {
             name: getattr(settings, name) for name in BUDGETS if getattr(settings, name) is not None
         }
-        plan = replace(self, **budgets, space=_changed_space(self.space, settings.space, groups))
+        plan = replace(self, **budgets, space=changed_space(self.space, settings.space, groups))
         if settings.finalists is None:  # a small search should be a quick one
             plan = replace(plan, finalists=min(plan.finalists, plan.population // 4))
         if settings.final_epochs:
@@ -73,7 +73,7 @@ class Plan:
     def only(self, genome: Genome, groups: Mapping[str, str]) -> Plan:
         """The plan that trains this one genome."""
         options = {name: [value] for name, value in genome.items()}
-        return replace(self, space=_changed_space(SearchSpace([]), options, groups), initial=[])
+        return replace(self, space=changed_space(SearchSpace([]), options, groups), initial=[])
 
     @property
     def first_genome(self) -> dict[str, Any]:
@@ -92,7 +92,7 @@ class Plan:
         return replace(cls(**stored), space=space)
 
 
-def _changed_space(space: SearchSpace, changes: object, groups: Mapping[str, str]) -> SearchSpace:
+def changed_space(space: SearchSpace, changes: object, groups: Mapping[str, str]) -> SearchSpace:
     """A whole space replaces the old one. A mapping gives some genes, old or new, their options."""
     if changes is None:
         return space

@@ -1,6 +1,6 @@
 """A new run's setup, made from the user's settings and data, and checked before any training."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import fields, replace
 from itertools import product
@@ -9,15 +9,18 @@ from typing import Any
 from photonas.data.options import DataOptions
 from photonas.errors import InputError, Mismatch
 from photonas.families.family import Candidate, Problem
-from photonas.networks.own_circuit import OwnCircuit
-from photonas.planning import presets
-from photonas.planning.plan import Plan
+from photonas.networks.own_circuit import FORMAT_1, OwnCircuits, parameters_of
+from photonas.optics.circuit import IDEAL
+from photonas.planning import presets, sizes
+from photonas.planning.plan import Plan, changed_space
 from photonas.planning.setup import Setup, pose_problem
 from photonas.registry import Registry
 from photonas.settings import Settings
-from photonas.space import Genome
+from photonas.space import Genome, SearchSpace
 from photonas.splits import Splits
 from photonas.tasks.lookup import find_metric
+
+OWN_GROUP = "own circuit"
 
 
 def data_options(settings: Settings) -> DataOptions:
@@ -52,8 +55,9 @@ def make_setup(
     if settings.circuit is not None:
         if not family.takes_own_circuit:
             raise InputError(f"The family {settings.family!r} has no place for your own circuit.")
-        circuit = OwnCircuit.of(settings.circuit, settings.seed)
-    problem = pose_problem(settings, registry, task, splits.sample, len(splits.y), circuit)
+        circuit = _read_own_circuits(settings, genome, format_1=stored is not None)
+    problem = pose_problem(settings, registry, metric, task, splits.sample, len(splits.y), circuit)
+    family = family.for_problem(problem)
     plan = _make_plan(settings, family, problem, genome, stored)
     if plan.proxy_rows < 2:
         raise InputError(f"{problem.rows} training rows are too few to train on and validate.")
@@ -63,7 +67,35 @@ def make_setup(
             "rows: it needs some to validate on."
         )
     registry.get("proxy", plan.proxy)
-    return Setup(settings, plan, problem, family, metric, registry)
+    setup = Setup(settings, plan, problem, family, metric, registry)
+    return sizes.within_the_limit(setup) if settings.max_parameters else setup
+
+
+def _read_own_circuits(settings: Settings, genome: Genome | None, format_1: bool) -> OwnCircuits:
+    """A parameter of the function is a gene if the space, or the genome to train, names it."""
+    parameters = parameters_of(settings.circuit)
+    given = settings.space if genome is None else {name: [genome[name]] for name in genome}
+    named = {n: given[n] for n in parameters if isinstance(given, Mapping) and n in given}
+    for name in parameters:
+        if parameters[name] and name not in named:
+            raise InputError(
+                f"`circuit` takes the parameter {name!r}. Give its options in `space`, as in "
+                f"space={{{name!r}: [...]}}, or give it a default."
+            )
+    options = {name: getattr(each, "options", each) for name, each in named.items()}
+    genes = changed_space(SearchSpace([]), options, dict.fromkeys(options, OWN_GROUP))
+    on_merlin = "The option 'simulator' says so." if settings.simulator == "merlin" else ""
+    on_merlin = FORMAT_1 if format_1 else on_merlin
+    options = {name: gene.options for name, gene in genes.items()}
+    circuits = OwnCircuits.of(settings.circuit, options, settings.seed, on_merlin)
+    for own in circuits.usable if settings.qpu else ():
+        if not own.design:
+            raise InputError(
+                f"--qpu cannot be used, since your circuit runs on MerLin. {own.unread}"
+            )
+        if own.noise != IDEAL:
+            raise InputError("Your layer has noise of its own. Leave out that, or `qpu`.")
+    return circuits
 
 
 def _make_plan(
@@ -77,10 +109,12 @@ def _make_plan(
     if settings.pareto and not stored:  # rungs go by the loss alone, and would stop fast candidates
         plan = replace(plan, proxy="short-training")
     groups = {**family.more_genes, **{name: gene.group for name, gene in plan.space.items()}}
+    own = problem.circuit.genes if problem.circuit else ()
+    groups |= dict.fromkeys(own, OWN_GROUP)
     idle = {
         name: reason
         for name, reason in family.idle_genes(problem).items()
-        if not (stored and name in stored.space)
+        if name not in own and not (stored and name in stored.space)
     }
     plan = plan.changed_by(settings, groups)
     if not family.has_epochs:
@@ -95,14 +129,15 @@ def _make_plan(
 
 def check_space(setup: Setup, workers: int) -> None:
     """Refuse a space with an impossible value, or one that memory or the device cannot run."""
-    space, first = setup.plan.space, setup.plan.first_genome
-    names = [name for name in setup.family.size_genes if name in space]
+    space, first = setup.plan.space, sizes.valid_genome(setup)
+    own = setup.problem.circuit.genes if setup.problem.circuit else ()
+    names = [name for name in space if name in (*setup.family.size_genes, *own)]
     choices = product(*(space[name].options for name in names))
-    sizes = list(_candidates(setup, (first | dict(zip(names, c, strict=True)) for c in choices)))
-    if not sizes:
-        setup.candidate(first)  # it says why
-    setup.qpu.check_reachable([candidate.describe_circuit() for candidate in sizes])
-    runnable = [candidate for candidate in sizes if not setup.refusal(candidate)]
+    found = list(_candidates(setup, (first | dict(zip(names, c, strict=True)) for c in choices)))
+    runnable = found
+    if not setup.qpu.ideal:
+        setup.qpu.check_reachable([candidate.describe_circuit() for candidate in found])
+        runnable = [each for each in found if not setup.qpu.refusal(each.describe_circuit())]
     others = (
         runnable[0].genome | {name: option}
         for name, gene in space.items()

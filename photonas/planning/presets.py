@@ -17,7 +17,9 @@ def components(rows: int) -> int:
 
 def preset(family: type[Candidate], problem: Problem) -> Plan:
     plan = _paper(family, problem)
-    return plan if problem.preset == "paper" else _default(plan, problem)
+    if problem.preset == "paper":
+        return plan
+    return replace(_default(plan, problem), **family.budgets(problem))
 
 
 def without_epochs(plan: Plan) -> Plan:

@@ -1,20 +1,23 @@
 """The sampler that `--sampler` names."""
 
+from typing import Any
+
 import optuna
 from optuna.samplers import BaseSampler
 
-from photonas.evolution.sampler import GroupedGASampler
+from photonas.evolution.sampler import Admits, GroupedGASampler
 from photonas.families.job import digest
 from photonas.planning.plan import Plan
 from photonas.settings import Settings
 
 
-def make_sampler(settings: Settings, plan: Plan, generation: int = 0) -> BaseSampler:
+def make_sampler(
+    settings: Settings, plan: Plan, generation: int = 0, admits: Admits | None = None
+) -> BaseSampler:
     """Optuna's samplers carry random state, so each generation gets one with a seed of its own."""
     if settings.sampler == "ga":
-        return GroupedGASampler(
-            plan.space, population=plan.population, seed=settings.seed, initial=plan.initial
-        )
+        start: Any = {"seed": settings.seed, "initial": plan.initial}
+        return GroupedGASampler(plan.space, population=plan.population, admits=admits, **start)
     seed = int(digest(settings.seed, generation)[:8], 16)
     if settings.sampler == "tpe":
         return optuna.samplers.TPESampler(seed=seed, n_startup_trials=plan.population)

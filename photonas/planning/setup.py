@@ -9,7 +9,7 @@ from functools import partial
 from photonas.contracts import DEFAULT_QPU, FitnessProxy
 from photonas.data.samples import Shape
 from photonas.families.family import Candidate, Problem
-from photonas.networks.own_circuit import OwnCircuit
+from photonas.networks.own_circuit import OwnCircuits
 from photonas.planning import presets
 from photonas.planning.plan import Plan
 from photonas.qpu import DEFAULT_SECONDS, IdealQpu, Qpu
@@ -64,16 +64,24 @@ class Setup:
         return candidate.under(self.qpu.noise(candidate.shots))
 
     def refusal(self, candidate: Candidate, survival: float = 1.0) -> str | None:
-        """Why the run's device cannot run it. Before training, only the best case is known."""
-        return self.qpu.refusal(candidate.describe_circuit(survival))
+        """Why it breaks one of the run's limits. Before training, only the best case is known."""
+        if self.problem.max_parameters and (refusal := self.size_refusal(candidate.parameters())):
+            return refusal
+        return None if self.qpu.ideal else self.qpu.refusal(candidate.describe_circuit(survival))
+
+    def size_refusal(self, parameters: int | None) -> str | None:
+        limit = self.problem.max_parameters
+        if limit and parameters and parameters > limit:
+            return f"It has {parameters:,} parameters, over the limit of {limit:,}."
+        return None
 
 
-def objectives(metric: Metric, pareto: bool) -> dict[str, str]:
+def objectives(metric: Metric, second: str | None) -> dict[str, str]:
     """The names of a study's objectives, and their directions."""
     name = metric.label if metric.higher_is_better else f"negative {metric.label}"
     directions = {f"validation {name}": "maximize"}
-    if pareto:
-        directions["ms per sample"] = "minimize"
+    if second:
+        directions["ms per sample" if second == "time" else second] = "minimize"
     return directions
 
 
@@ -87,10 +95,11 @@ def open_qpu(settings: Settings, registry: Registry) -> Qpu:
 def pose_problem(
     settings: Settings,
     registry: Registry,
+    metric: Metric,
     task: Task,
     sample: tuple[int, ...],
     rows: int,
-    circuit: OwnCircuit | None,
+    circuit: OwnCircuits | None,
 ) -> Problem:
     phases = presets.components(rows)
     return Problem(
@@ -99,8 +108,11 @@ def pose_problem(
         rows=rows,
         phases=phases,
         encoders=registry.all("encoder"),
+        metric=metric,
         preset=settings.preset,
         qpu=open_qpu(settings, registry),
         simulator=settings.simulator,
         circuit=circuit,
+        max_parameters=settings.max_parameters,
+        small=bool(settings.max_parameters) or settings.second_objective == "parameters",
     )

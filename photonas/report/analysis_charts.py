@@ -17,7 +17,9 @@ VERDICT_COLORS = {"better": TEAL, "worse": ORANGE, "no difference": GREY}
 def differences(baseline: Stored, metric: Metric) -> Chart:
     controls = [model for model in baseline["models"].values() if "difference" in model]
     scale, unit = (100, "points") if metric.percent else (1, metric.label)
-    axes = chart.new_axes(f"The hybrid's lead over the control ({unit})", grid="x")
+    own = next(iter(baseline["models"]))
+    subject = own if own == "hybrid" else "model"
+    axes = chart.new_axes(f"The {subject}'s lead over the control ({unit})", grid="x")
     axes.axvline(0, color=INK, lw=1)
     for place, model in enumerate(controls):
         color = VERDICT_COLORS[model["verdict"]]
@@ -37,14 +39,14 @@ def differences(baseline: Stored, metric: Metric) -> Chart:
     axes.set(xlim=(-reach, reach), ylim=(len(controls) - 0.5, -0.5))
     chart.as_amount(axes.xaxis)
     axes.set_title("← control is better", loc="left", fontsize=9, color=GREY)
-    axes.set_title("hybrid is better →", loc="right", fontsize=9, color=GREY)
+    axes.set_title(f"{subject} is better →", loc="right", fontsize=9, color=GREY)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
     header = [
         "model",
         "parameters",
         baseline["metric"],
-        "hybrid_lead",
+        f"{subject}_lead",
         "low",
         "high",
         "verdict",
@@ -63,7 +65,28 @@ def differences(baseline: Stored, metric: Metric) -> Chart:
     return chart.finish(axes, header, rows)
 
 
-def against_classical(baseline: Stored, metric: Metric) -> Chart:
+def fronts(baseline: Stored, metric: Metric) -> Chart | None:
+    """The best validation score at each size, with and without the circuit."""
+    found = baseline.get("fronts") or {}
+    if not found or not all(found.values()):
+        return None
+    axes = chart.new_axes("Trained parameters", f"Validation {metric.label}")
+    largest, rows = max(points[-1][0] for points in found.values()), []
+    for points, label, color in zip(
+        found.values(), ("Photonic", "Classical"), (VIOLET, ORANGE), strict=True
+    ):
+        sizes, scores = [size for size, _ in points], [metric.sign * value for _, value in points]
+        style: dict[str, Any] = {"drawstyle": "steps-post", "markevery": slice(-1), "label": label}
+        axes.plot([*sizes, largest], [*scores, scores[-1]], "o-", color=color, ms=4, **style)
+        rows += [(label, *point) for point in zip(sizes, scores, strict=True)]
+    chart.log_x(axes)
+    chart.as_score(axes.yaxis, metric)
+    return chart.finish(axes, ["model", "parameters", f"validation_{chart.column(metric)}"], rows)
+
+
+def against_classical(baseline: Stored, metric: Metric) -> Chart | None:
+    if "classical" not in baseline["models"]:
+        return None
     axes = chart.new_axes("Epoch", f"Test {metric.label}")
     columns: dict[str, list[Any]] = {}
     means = []

@@ -15,8 +15,17 @@ from photonas.errors import InputError
 from photonas.evaluation import store
 from photonas.evaluation.importance import gene_importance
 from photonas.evaluation.names import NAMES, obstacle
-from photonas.families.hybrid import Hybrid
-from photonas.report import analysis_charts, diagrams, history, repeat, run_charts, task_charts
+from photonas.families.photonic import Photonic
+from photonas.optics.mesh import MeshCircuit
+from photonas.report import (
+    analysis_charts,
+    diagrams,
+    elements,
+    history,
+    repeat,
+    run_charts,
+    task_charts,
+)
 from photonas.report.chart import Chart, styled, to_csv
 from photonas.report.text import TEMPLATES
 from photonas.runs.result import Result
@@ -29,6 +38,7 @@ PAPER_QPU = "ascella-paper"
 ANALYSIS_CHARTS = {
     "differences": ("baseline", analysis_charts.differences),
     "hybrid-vs-classical": ("baseline", analysis_charts.against_classical),
+    "fronts": ("baseline", analysis_charts.fronts),
     "ladder": ("ladder", analysis_charts.ladder),
     "proxy": ("proxy", analysis_charts.proxy),
     "class-cosines": ("contribution", analysis_charts.class_cosines),
@@ -62,10 +72,11 @@ def render(run: Snapshot, *, classical: bool = False) -> Page:
     result, trials, genome = run.result, run.study.get_trials(deepcopy=False), run.genome
     analyses, metric = {name: store.current(run, name) for name in NAMES}, run.metric
     candidate = run.setup.ideal_candidate(genome) if genome else None
-    circuit = candidate.circuit if isinstance(candidate, Hybrid) else None
+    circuit = candidate.circuit if isinstance(candidate, Photonic) else None
     effects, generations = gene_importance(trials), history.generations(trials, metric.sign)
     estimates, no_estimate = _estimates(run, classical) if result else ([], None)
-    points = front(run.study) if run.settings.qpu else []
+    against = run.settings.front
+    points = front(run.study, against) if against else []
 
     charts: dict[str, Chart] = {}
     narrow: dict[str, Chart] = {}
@@ -73,23 +84,28 @@ def render(run: Snapshot, *, classical: bool = False) -> Page:
         if candidate:
             charts["architecture"] = diagrams.architecture(candidate)
             narrow["upright"] = diagrams.architecture(candidate, upright=True)
-        if circuit:
+        if isinstance(circuit, MeshCircuit):
             charts["circuit"] = diagrams.circuit(circuit)
             narrow["narrow"] = diagrams.circuit(circuit, narrow=True)
+        elif circuit and len(circuit.elements) <= elements.MOST_DRAWN:
+            charts["circuit"] = elements.drawing(circuit)
         if generations:
             charts["convergence"] = run_charts.convergence(generations, metric)
             charts["top-five"] = run_charts.top_candidates(generations, metric)
         if effects:
             charts["importance"] = run_charts.importance(effects)
-        if points:
+        if points and against:
             winner = result.trial if result else None
-            charts["pareto"] = run_charts.pareto(winners(run.study), points, winner, metric)
+            charts["pareto"] = run_charts.pareto(
+                winners(run.study), points, winner, metric, against
+            )
         if result:
             charts |= _model_charts(run, result)
         metrics = all_metrics(run.registry.all("metric"))
         for name, (analysis, draw) in ANALYSIS_CHARTS.items():
-            if found := analyses[analysis]:
-                charts[name] = draw(found, metrics[found.get("metric", run.settings.metric)])
+            found = analyses[analysis]
+            if found and (drawn := draw(found, metrics[found.get("metric", run.settings.metric)])):
+                charts[name] = drawn
 
     tables = {name: to_csv(each.rows) for name, each in charts.items()}
     if genome:
@@ -126,6 +142,9 @@ def render(run: Snapshot, *, classical: bool = False) -> Page:
         and any(each.number == result.trial and each.state == TrialState.PRUNED for each in trials),
         near_best=NEAR_BEST * run.setup.score_unit if points else None,
         front=points,
+        against=against,
+        photonic=issubclass(run.registry.get("family", run.settings.family), Photonic),
+        mesh=isinstance(circuit, MeshCircuit),
         train_point=points and repeat.train_point(run, _good_and_fast(run, points)),
         analyses=analyses,
         stale=[name for name in NAMES if store.exists(run, name) and not analyses[name]],

@@ -14,6 +14,7 @@ from photonas.report import chart
 from photonas.report.chart import GREY, INK, LILAC, ORANGE, VIOLET, Chart
 from photonas.report.history import TOP, Generation
 from photonas.runs.result import Result
+from photonas.runs.trials import COSTS
 from photonas.tasks.metric import Metric
 
 SHADES = LinearSegmentedColormap.from_list("shades", ["#ffffff", LILAC, "#4a2fc4"])
@@ -176,14 +177,18 @@ def class_matrix(
 
 
 def pareto(
-    trials: Sequence[FrozenTrial], front: Sequence[FrozenTrial], winner: int | None, metric: Metric
+    trials: Sequence[FrozenTrial],
+    front: Sequence[FrozenTrial],
+    winner: int | None,
+    metric: Metric,
+    against: str,
 ) -> Chart:
-    axes = chart.new_axes("Time per sample on the device (ms)", f"Validation {metric.label}")
+    timed, cost = against == "time", COSTS[against]
+    title = "Time per sample on the device (ms)" if timed else "Trained parameters"
+    axes = chart.new_axes(title, f"Validation {metric.label}")
 
     def points(some: Sequence[FrozenTrial]) -> tuple[list[float], list[float]]:
-        return [t.user_attrs["hardware_ms"] for t in some], [
-            metric.sign * t.values[0] for t in some
-        ]
+        return [t.user_attrs[cost] for t in some], [metric.sign * t.values[0] for t in some]
 
     axes.plot(*points(trials), "o", color=GREY, alpha=0.35, mew=0, ms=4, label="Candidates")
     times, values = points(front)
@@ -197,8 +202,10 @@ def pareto(
         chart.log_x(axes)
     chart.as_score(axes.yaxis, metric)
     best = {trial.number for trial in front}
-    rows = [(t.number, t.user_attrs["hardware_ms"], t.values[0], t.number in best) for t in trials]
-    return chart.finish(axes, ["trial", "ms_per_sample", "fitness", "on_front"], rows)
+    rows = [(t.number, t.user_attrs[cost], t.values[0], t.number in best) for t in trials]
+    return chart.finish(
+        axes, ["trial", "ms_per_sample" if timed else cost, "fitness", "on_front"], rows
+    )
 
 
 def shots(result: Result, metric: Metric) -> Chart:

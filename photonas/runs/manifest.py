@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from photonas import files
 from photonas.data.sources import locate
 from photonas.errors import InputError
-from photonas.networks import probes
+from photonas.networks.own_circuit import OwnCircuits
 from photonas.planning.plan import Plan
 from photonas.planning.setup import Setup
 from photonas.runs.folder import RunFolder
@@ -25,7 +25,7 @@ FORMAT = 2
 SETTINGS = (
     *("target", "test_fraction", "groups", "time", "drop", "keep", "categorical", "image_size"),
     *("family", "preset", "seed", "split_seed", "sampler", "simulator"),
-    *("qpu", "max_seconds", "max_cost", "pareto", "task", "metric"),
+    *("qpu", "max_seconds", "max_cost", "max_parameters", "pareto", "against", "task", "metric"),
 )
 """The options that decide a run's results, beside those in its plan."""
 INFERRED = "task", "metric"
@@ -51,16 +51,6 @@ class DataRecord(BaseModel):
     sample: tuple[int, ...] | None
 
 
-class CircuitRecord(BaseModel):
-    """The user's own circuit. Format 1 stored no probe."""
-
-    inputs: int
-    modes: int
-    photons: int
-    outputs: int
-    probe: list[float] | None
-
-
 class Manifest(BaseModel):
     format: int
     command: str
@@ -68,7 +58,7 @@ class Manifest(BaseModel):
     settings: dict[str, Any]
     plan: dict[str, Any]
     data: DataRecord
-    circuit: CircuitRecord | None
+    circuit: dict[str, Any] | None
     plugins: dict[str, str]
     versions: dict[str, str]
 
@@ -93,7 +83,7 @@ class Manifest(BaseModel):
             settings={name: getattr(settings, name) for name in SETTINGS},
             plan=setup.plan.to_json(),
             data=data,
-            circuit=CircuitRecord.model_validate(own, from_attributes=True) if own else None,
+            circuit=own.to_json() if own else None,
             plugins=_plugins(setup),
             versions={package: version(package) for package in PACKAGES},
         )
@@ -113,6 +103,7 @@ class Manifest(BaseModel):
             manifest = cls.model_validate(_from_format_1(stored, folder) if found == 1 else stored)
             Settings(data=None, **manifest.settings)
             Plan.from_json(manifest.plan)
+            manifest.own_circuits()
         except InputError:
             raise
         except (KeyError, TypeError, ValueError, AttributeError) as error:
@@ -131,7 +122,7 @@ class Manifest(BaseModel):
             for key in now | before
             if before.get(key) != now.get(key)
         ]
-        if not self.has_circuit(new.circuit):
+        if not self.has_circuits(new.own_circuits()):
             changes.insert(0, "the circuit has changed.")
         if changes:
             raise InputError(
@@ -140,14 +131,12 @@ class Manifest(BaseModel):
         data = new.data.model_copy(update={"format": self.data.format})
         return self.model_copy(update={"plan": new.plan, "data": data})
 
-    def has_circuit(self, other: CircuitRecord | None) -> bool:
-        if self.circuit is None or other is None:
-            return self.circuit is other
-        if (self.circuit.inputs, self.circuit.modes) != (other.inputs, other.modes):
-            return False
-        return not (self.circuit.probe and other.probe) or probes.same(
-            self.circuit.probe, other.probe
-        )
+    def own_circuits(self) -> OwnCircuits | None:
+        return OwnCircuits.from_json(self.circuit) if self.circuit else None
+
+    def has_circuits(self, other: OwnCircuits | None) -> bool:
+        own = self.own_circuits()
+        return own.same_as(other) if own and other else own is other
 
     def _identity(self) -> dict[str, Any]:
         """In the order that makes the first difference the cause of the others."""
@@ -202,7 +191,8 @@ def _from_format_1(stored: dict[str, Any], folder: RunFolder) -> dict[str, Any]:
     plan, circuit = dict(stored["plan"]), None
     if plan.pop("own_circuit"):
         sizes = {n: plan["space"][n]["options"][0] for n in ("inputs", "modes", "photons")}
-        circuit = sizes | {"outputs": math.comb(sizes["modes"], sizes["photons"]), "probe": None}
+        sizes["outputs"] = math.comb(sizes["modes"], sizes["photons"])
+        circuit = {"genes": [], "variants": {"[]": sizes}}
     plugins = stored["plugins"] | {"family hybrid": "photonas"}
     changes = {"settings": settings, "data": data, "plan": plan, "circuit": circuit}
     return stored | changes | {"format": FORMAT, "plugins": plugins}

@@ -39,6 +39,7 @@ def load_predictor(content: bytes) -> Predictor:
         rows=0,
         phases=genes["inputs"],
         encoders={genes["phase_activation"]: old.blueprint.encoder},
+        metric=Classification.metrics["accuracy"],
         preset="default",
         qpu=IdealQpu("", _Fields),  # type: ignore[arg-type]
         simulator=old.blueprint.simulator,

@@ -54,6 +54,9 @@ class Result(BaseModel):
     photons: int | None = None
     shots: int | None = None
     survival: float | None = None
+    counts_photons: bool = False
+    bunched: bool = False
+    circuits: int = 1
 
     parameters: int
     final_epochs: int

@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 def load(path: str | os.PathLike, *, plugins: Iterable[object] = (), circuit: Any = None) -> Run:
     """Open a run: a finished one, a live one or one that was killed.
 
-    A run stores no code, so its model needs the `plugins` and the `circuit` that it was given.
+    A run stores no code, so its model needs the `plugins` that it was given. It needs its `circuit`
+    function only if that had to run on MerLin.
     """
     return Run(Snapshot(RunFolder(Path(path)), list(plugins), circuit))
 

@@ -15,7 +15,7 @@ from photonas.data.preprocess import Preprocessor
 from photonas.errors import InputError, PhotonasError
 from photonas.families.family import Candidate
 from photonas.families.job import Outcome
-from photonas.networks.own_circuit import OwnCircuit
+from photonas.networks.own_circuit import OwnCircuits
 from photonas.optics.circuit import IDEAL
 from photonas.planning.plan import Plan
 from photonas.planning.samplers import make_sampler
@@ -24,7 +24,7 @@ from photonas.registry import Registry
 from photonas.runs import probes
 from photonas.runs.folder import RunFolder
 from photonas.runs.journal import open_journal, open_study
-from photonas.runs.manifest import CircuitRecord, Manifest
+from photonas.runs.manifest import Manifest
 from photonas.runs.result import Result
 from photonas.runs.trials import winners
 from photonas.settings import Settings
@@ -111,7 +111,7 @@ class Snapshot:
 
     @property
     def objectives(self) -> dict[str, str]:
-        return objectives(self.metric, self.settings.pareto)
+        return objectives(self.metric, self.settings.second_objective)
 
     @cached_property
     def setup(self) -> Setup:
@@ -122,8 +122,8 @@ class Snapshot:
         if profile and profile.exists():
             settings = settings.model_copy(update={"qpu": str(profile)})
         sizes = task_from_json(data.task), data.sample, data.train_rows
-        problem = pose_problem(settings, self.registry, *sizes, self._own_circuit())
-        family = self.registry.get("family", settings.family)
+        problem = pose_problem(settings, self.registry, self.metric, *sizes, self._own_circuits())
+        family = self.registry.get("family", settings.family).for_problem(problem)
         return Setup(settings, self.plan, problem, family, self.metric, self.registry)
 
     @cached_property
@@ -166,17 +166,18 @@ class Snapshot:
         found = probes.model_probe(self.setup, self.candidate, outcome.weights, call)
         probes.check_model(notes.get("probe"), found, self.settings.family, self.folder)
 
-    def _own_circuit(self) -> OwnCircuit | None:
-        record, make, seed = self.manifest.circuit, self.settings.circuit, self.settings.seed
-        if record is None:
-            return None
-        if make is not None:
-            given = CircuitRecord.model_validate(OwnCircuit.of(make, seed), from_attributes=True)
-            if not self.manifest.has_circuit(given):
-                raise InputError(
-                    f"The circuit has changed since {self.path} was made. Restore its function."
-                )
-        return OwnCircuit(make, seed, **record.model_dump())
+    def _own_circuits(self) -> OwnCircuits | None:
+        stored, function = self.manifest.own_circuits(), self.settings.circuit
+        if stored is None or function is None:
+            return stored
+        options = {name: self.plan.space[name].options for name in stored.genes}
+        on_merlin = "" if all(own.design for own in stored.usable) else "It was stored so."
+        given = OwnCircuits.of(function, options, self.settings.seed, on_merlin)
+        if not stored.same_as(given):
+            raise InputError(
+                f"The circuit has changed since {self.path} was made. Restore its function."
+            )
+        return stored.with_function(given)
 
     def _unchanged(self, value: Any) -> Any:
         """A file that is read late must still belong with the others."""

@@ -5,6 +5,9 @@ from collections.abc import Iterable
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
+COSTS = {"time": "hardware_ms", "parameters": "parameters"}
+"""What a score is set against, and the user attribute that holds it."""
+
 
 def distinct(trials: Iterable[FrozenTrial]) -> list[FrozenTrial]:
     """Each candidate's first trial."""
@@ -17,10 +20,11 @@ def winners(study: optuna.Study) -> list[FrozenTrial]:
     return sorted(trials, key=lambda trial: -trial.values[0])
 
 
-def front(study: optuna.Study) -> list[FrozenTrial]:
-    """The candidates that no faster one matches in fitness, the fastest first."""
+def front(study: optuna.Study, against: str) -> list[FrozenTrial]:
+    """The candidates that no faster or smaller one matches in fitness, the cheapest first."""
     points: list[FrozenTrial] = []
-    for trial in sorted(winners(study), key=lambda trial: trial.user_attrs["hardware_ms"]):
+    known = [trial for trial in winners(study) if COSTS[against] in trial.user_attrs]
+    for trial in sorted(known, key=lambda trial: trial.user_attrs[COSTS[against]]):
         if not points or trial.values[0] > points[-1].values[0]:
             points.append(trial)
     return points

@@ -45,7 +45,7 @@ def execute(settings: Settings, genome: Genome | None, workers: Workers) -> RunF
     setup, splits = _set_up(settings, genome, folder)
     check_space(setup, workers.local)
     make_sampler(settings, setup.plan)  # it checks the initial genomes
-    goals = objectives(setup.metric, settings.pareto)
+    goals = objectives(setup.metric, settings.second_objective)
     make_mirror = _open_database(settings.storage)
 
     with folder.lock():
@@ -150,11 +150,12 @@ def _work(
         "storage": recorder.seconds,
         "training": session.dispatcher.waited,
     }
-    _publish(folder, manifest, result, None if setup.qpu.ideal else study)
+    against = setup.settings.front
+    _publish(folder, manifest, result, front(study, against) if study and against else [])
 
 
 def _publish(
-    folder: RunFolder, manifest: Manifest, result: Result, study: optuna.Study | None
+    folder: RunFolder, manifest: Manifest, result: Result, points: list[optuna.trial.FrozenTrial]
 ) -> None:
     """Put the new model in the old one's place. No result.json ever stands beside another model."""
     draft = folder.work / folder.result.name
@@ -162,7 +163,7 @@ def _publish(
     _begin(folder, manifest)
     for stale in folder.front.glob("trial-*.json"):
         stale.unlink()
-    for trial in front(study) if study else ():
+    for trial in points:
         files.write_json(folder.front / f"trial-{trial.number}.json", trial.params)
     for path in (folder.model, folder.test_predictions, folder.result):
         (folder.work / path.name).replace(path)

@@ -41,7 +41,7 @@ class Coordinator:
         self._session, self._recorder, self._work = session, recorder, work
         self._setup, self._on_trained = session.setup, on_trained
         self._storage = InMemoryStorage()
-        goals = objectives(self._setup.metric, self._setup.settings.pareto)
+        goals = objectives(self._setup.metric, self._setup.settings.second_objective)
         self._study = open_study(self._storage, "search", goals)
         self._study_id = self._storage.get_study_id_from_name("search")
         self._first_trials: dict[str, FrozenTrial] = {}
@@ -69,7 +69,9 @@ class Coordinator:
 
     def _generation(self, generation: int) -> None:
         settings, plan, started = self._setup.settings, self._setup.plan, datetime.now()
-        self._study.sampler = make_sampler(settings, plan, generation)
+        redraws = self._setup.family.redraws or self._setup.problem.max_parameters
+        admits = partial(self._is_new, set(self._first_trials)) if redraws else None
+        self._study.sampler = make_sampler(settings, plan, generation, admits)
         if generation == 0 and settings.sampler != "ga":
             for genome in plan.initial:
                 self._study.enqueue_trial(genome)
@@ -96,6 +98,14 @@ class Coordinator:
             raise PhotonasError(f"Every candidate failed. The first: {cause}")
         unwritten = [trial for trial in finished if trial.number >= self._stored]
         self._recorder.add(unwritten, then=partial(shutil.rmtree, checkpoints, ignore_errors=True))
+
+    def _is_new(self, known: set[str], genome: Genome) -> bool:
+        """Whether the genome keeps the limits, and builds a model that is not yet known."""
+        candidate = admit(self._setup, genome)
+        if isinstance(candidate, Assessment) or candidate.key in known:
+            return False
+        known.add(candidate.key)
+        return True
 
     def _assess_new(
         self, admitted: list[Candidate | Assessment], genomes: Sequence[Genome], checkpoints: Path

@@ -31,6 +31,8 @@ def train_in_full(session: Session, winner: Winner, folder: RunFolder) -> Result
         [outcome] = session.dispatcher.run([job], folder.work / "final", [start], watch)
     if outcome.error:
         raise PhotonasError(f"The full training failed. {outcome.error}")
+    if refusal := setup.size_refusal(outcome.parameters):
+        raise PhotonasError(f"The winner grew when it was fitted to all the rows. {refusal}")
     probe = probes.model_probe(setup, candidate, outcome.weights, session.dispatcher.call)
     outcome.save(folder.work / folder.model.name, job=job.key, probe=probe)
 

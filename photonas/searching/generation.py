@@ -17,6 +17,7 @@ from photonas.execution import calls
 from photonas.families.family import Candidate
 from photonas.families.job import Job, Outcome
 from photonas.planning.setup import Setup
+from photonas.runs.trials import COSTS
 from photonas.searching.session import Session
 from photonas.space import Genome
 
@@ -67,18 +68,21 @@ def _assessment(setup: Setup, candidate: Candidate, score: Score, outcome: Outco
     if not math.isfinite(score.value):
         error = score.error or "Its fitness is NaN."
         return Assessment(TrialState.FAIL, attributes={"error": error})
-    if refusal := setup.refusal(candidate, outcome.survival):
+    if refusal := setup.size_refusal(outcome.parameters) or setup.refusal(
+        candidate, outcome.survival
+    ):
         return Assessment.rejected(refusal)
     values, attributes = [float(score.value)], {}
     if circuit := candidate.describe_circuit(outcome.survival):
-        estimate = setup.qpu.backend.estimate(circuit)
+        estimate = setup.qpu.estimate(circuit)
         attributes = {"hardware_ms": float(estimate.quantum_ms), "fits": bool(estimate.fits)}
-    if outcome.parameters:
-        attributes["parameters"] = outcome.parameters
+    second = setup.settings.second_objective
+    if parameters := outcome.parameters or (second == "parameters" and candidate.parameters()):
+        attributes["parameters"] = parameters
     if score.loss is not None:
         attributes["loss"] = float(score.loss)
-    if setup.settings.pareto:
-        values.append(attributes["hardware_ms"])
+    if second:
+        values.append(attributes[COSTS[second]])
     curve = {epoch: float(value) for epoch, value in enumerate(score.curve, 1)}
     state = TrialState.PRUNED if score.pruned else TrialState.COMPLETE
     return Assessment(state, values, curve, attributes)

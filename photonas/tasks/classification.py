@@ -12,13 +12,17 @@ from numpy.typing import NDArray
 from photonas.data.columns import listed
 from photonas.tasks import intervals
 from photonas.tasks.metric import Metric, Predictions
-from photonas.tasks.task import Task
+from photonas.tasks.task import Task, quietly_fitted
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 DOMINANCE = 3
 """A class dominates if it has most of the rows, and this many times those of the smallest."""
+
+NEVER = -30.0
+"""The logit of a class that a fit did not see."""
+MARGIN_LOGIT = 2.5
 
 
 def accuracy(targets: NDArray, predicted: NDArray) -> float:
@@ -136,6 +140,33 @@ class Classification(Task):
             margins = np.column_stack([-margins, margins])
         logits[:, machine.classes_] = margins
         return self.predictions(logits)
+
+    def boosting(self, metric: Metric, **options: Any) -> Any:
+        from sklearn.ensemble import HistGradientBoostingClassifier
+
+        weights = "balanced" if metric.balanced else None
+        return HistGradientBoostingClassifier(class_weight=weights, **options)
+
+    def linear_readout(
+        self, features: NDArray, targets: NDArray, penalty: float, metric: Metric
+    ) -> tuple[NDArray, NDArray]:
+        from sklearn.linear_model import LogisticRegression
+
+        weight, bias = np.zeros((self.outputs, features.shape[1])), np.full(self.outputs, NEVER)
+        present = np.unique(targets)
+        bias[present] = 0
+        if len(present) > 1:
+            weights = "balanced" if metric.balanced else None
+            model = LogisticRegression(C=1 / penalty, class_weight=weights, max_iter=200)
+            quietly_fitted(model, features, targets)
+            fitted = present[-len(model.coef_) :]  # of two classes, it gives the second's log-odds
+            weight[fitted], bias[fitted] = model.coef_, model.intercept_
+        return weight, bias
+
+    def machine_aims(self, targets: NDArray) -> list[tuple[int, NDArray, float]]:
+        """Each class against the rest. The probabilities that follow are not calibrated."""
+        outputs = [1] if self.outputs == 2 else range(self.outputs)
+        return [(each, np.where(targets == each, 1, -1), MARGIN_LOGIT) for each in outputs]
 
     def predictions(self, outputs: NDArray, probabilities: bool = True) -> Predictions:
         if not probabilities:

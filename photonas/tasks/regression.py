@@ -124,6 +124,23 @@ class Regression(Task):
     def machine_predictions(self, machine: Any, X: NDArray, probabilities: bool) -> Predictions:
         return self.predictions(machine.predict(X)[:, None])
 
+    def boosting(self, metric: Metric, **options: Any) -> Any:
+        from sklearn.ensemble import HistGradientBoostingRegressor
+
+        return HistGradientBoostingRegressor(**options)
+
+    def linear_readout(
+        self, features: NDArray, targets: NDArray, penalty: float, metric: Metric
+    ) -> tuple[NDArray, NDArray]:
+        from sklearn.linear_model import Ridge
+
+        # In single precision, the normal equations of similar features lose every digit.
+        model = Ridge(penalty, copy_X=False).fit(features.astype(float), self.loss_targets(targets))
+        return model.coef_[None], np.array([model.intercept_])
+
+    def machine_aims(self, targets: NDArray) -> list[tuple[int, NDArray, float]]:
+        return [(0, self.loss_targets(targets), 1.0)]
+
     def predictions(self, outputs: NDArray, probabilities: bool = True) -> Predictions:
         return Predictions(outputs[:, 0].astype(float) * self.spread + self.mean)
 

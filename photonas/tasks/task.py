@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -95,6 +96,35 @@ class Task(ABC):
     def machine_predictions(self, machine: Any, X: NDArray, probabilities: bool) -> Predictions:
         """The answers of that machine, once it is fitted."""
 
+    @abstractmethod
+    def boosting(self, metric: Metric, **options: Any) -> Any:
+        """scikit-learn's gradient boosting. It is fitted and asked as that machine is."""
+
+    @abstractmethod
+    def linear_readout(
+        self, features: NDArray, targets: NDArray, penalty: float, metric: Metric
+    ) -> tuple[NDArray, NDArray]:
+        """The weights, (outputs, features), and the biases of a penalised linear model."""
+
+    def kernel_readout(
+        self, pairs: NDArray, targets: NDArray, penalty: float, metric: Metric
+    ) -> tuple[NDArray, NDArray]:
+        """The same of support vector machines, from the kernel between all the rows."""
+        weight, bias = np.zeros((self.outputs, len(targets))), np.zeros(self.outputs)
+        for output, aims, factor in self.machine_aims(targets):
+            if not np.ptp(aims):
+                bias[output] = factor * aims[0]
+                continue
+            options = {"C": 1 / penalty, "kernel": "precomputed", "max_iter": 100 * len(aims)}
+            machine = quietly_fitted(self.support_vector_machine(metric, **options), pairs, aims)
+            weight[output, machine.support_] = factor * machine.dual_coef_[0]
+            bias[output] = factor * machine.intercept_[0]
+        return weight, bias
+
+    @abstractmethod
+    def machine_aims(self, targets: NDArray) -> list[tuple[int, NDArray, float]]:
+        """For each machine: its output, what it is fitted to, and that output over its margin."""
+
     # Predictions
 
     @abstractmethod
@@ -158,3 +188,11 @@ class Task(ABC):
     ) -> dict[str, Any]:
         """Keys of result.json that only this task has. `ideal` is without a device's noise."""
         return {}
+
+
+def quietly_fitted(model: Any, X: NDArray, y: NDArray) -> Any:
+    """Its iterations are limited on purpose: the validation rows say whether they were enough."""
+    from sklearn.exceptions import ConvergenceWarning
+
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return model.fit(X, y)

@@ -41,13 +41,14 @@ PERCEVAL_KEYS = {
 
 @dataclass(frozen=True)
 class Profile:
-    """A chip with one universal mesh, threshold detectors and uniform loss.
+    """A chip with one universal mesh and uniform loss.
 
     Attributes:
         clock_mhz: How often the source sends all the photons.
         transmittance: The chance that a photon is emitted, passes and is detected.
         reconfiguration_ms: The time to set the mesh, once for each sample.
         shot_eur: The price of an event with at least one photon detected.
+        counts_photons: Its detectors tell one photon from two. Otherwise they are thresholds.
         source: Where the figures are from, as sentences.
     """
 
@@ -62,11 +63,14 @@ class Profile:
     circuit_eur: float | None = None
     shot_eur: float | None = None
     source: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    counts_photons: bool = field(default=False, repr=False)
 
     def __post_init__(self) -> None:
         for name in RANGES:
             if name not in PRICES or (self.circuit_eur, self.shot_eur) != (None, None):
                 _check(name, getattr(self, name), *RANGES[name])
+        if not isinstance(self.counts_photons, bool):
+            raise InputError(f"'counts_photons' is true or false, not {self.counts_photons!r}.")
         if self.photons > self.modes:
             raise InputError(f"'photons' cannot be {self.photons} with {self.modes} modes.")
 
@@ -163,7 +167,7 @@ def from_figures(figures: Mapping[str, Any]) -> Profile:
 
 
 def _by_our_names(figures: Mapping[str, Any]) -> dict[str, Any]:
-    names, given = ["base", *RANGES, *PERCEVAL_KEYS], {}
+    names, given = ["base", *RANGES, "counts_photons", *PERCEVAL_KEYS], {}
     for key, value in figures.items():
         name = key.strip().lower().replace("-", "_")
         if key in PERCEVAL_KEYS:

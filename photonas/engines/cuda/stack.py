@@ -145,6 +145,8 @@ class CudaStack:
         member: Member, phases: dict[Member, Tensor], outputs: dict[Member, Tensor]
     ) -> Any:
         network = member.network
-        middle = outputs[member] if member in outputs else network.circuit(phases[member]).float()
+        middle = outputs.get(member, phases[member])
+        if member not in outputs and network.circuit is not None:
+            middle = network.circuit(middle).float()
         # A fresh copy: where a view starts in its stack could change which kernel reads it.
         return network.head(middle.clone(memory_format=torch.contiguous_format))

@@ -12,13 +12,14 @@ from photonas.engines.fused.flat import padded
 from photonas.engines.fused.piece import Piece, addresses, norm_addresses, records
 from photonas.errors import PhotonasError
 from photonas.networks.encoder import PhaseEncoder
-from photonas.networks.network import MLP
+from photonas.networks.network import MLP, Scales, Sine
 
 ACTIVATIONS: dict[type, int] = {
     nn.ReLU: kernels.RELU,
     nn.SiLU: kernels.SILU,
     nn.GELU: kernels.GELU,
     nn.Tanh: kernels.TANH,
+    Sine: kernels.SINE,
 }
 ACTIVATION = object
 ORDER = nn.Linear, nn.BatchNorm1d, ACTIVATION, nn.Dropout
@@ -34,7 +35,7 @@ class Dense(Piece):
     @staticmethod
     def accepts(module: nn.Module) -> bool:
         if type(module) is MLP:
-            sized = len(module) > 0 and type(module[0]) in (nn.Linear, nn.BatchNorm1d)
+            sized = len(module) > 0 and type(module[0]) in (nn.Linear, Scales, nn.BatchNorm1d)
             return sized and all(map(_is_exact, module))
         return type(module) is PhaseEncoder
 
@@ -100,7 +101,10 @@ def _layers(stage: MLP | PhaseEncoder) -> list[dict[str, Any]]:
     last = len(ORDER)
     for module in stage:
         place = ORDER.index(type(module) if type(module) in ORDER else ACTIVATION)
-        if isinstance(module, nn.Linear):
+        if isinstance(module, Scales):
+            place, sizes = 0, dict.fromkeys(("inputs", "outputs"), len(module.weight))
+            layers.append({"kind": kernels.DIAGONAL} | sizes | addresses(weight=module.weight))
+        elif isinstance(module, nn.Linear):
             sizes = {"inputs": module.in_features, "outputs": module.out_features}
             weights = addresses(weight=module.weight, bias=module.bias)
             layers.append({"kind": kernels.LINEAR} | sizes | weights)
@@ -124,6 +128,8 @@ def _is_exact(module: Any) -> bool:
         return options == (norm.EPSILON, norm.MOMENTUM, True, True)
     if type(module) is nn.Linear:
         return module.bias is not None
+    if type(module) is Scales:
+        return True
     if type(module) is nn.Dropout:
         return module.p < 1
     return type(module) in ACTIVATIONS and getattr(module, "approximate", "none") == "none"

@@ -14,20 +14,22 @@ from numpy.typing import NDArray
 from photonas.engines.fused.matmul import copy, matmul, transpose
 from photonas.engines.fused.norm import NORM, inverse_std, track
 from photonas.simd import inline, kernel, routine
-from photonas.simd.functions import Ptr, Record, Vec, clamp, mix, normal, sigmoid
+from photonas.simd.functions import Ptr, Record, Vec, cis, clamp, mix, normal, sigmoid
 from photonas.simd.vector import (
     LANES,
     fma,
     if_greater,
+    imaginary,
     integers,
     numbers,
+    real,
     uniform,
     vectors,
     zero_like,
 )
 
 IDENTITY, LINEAR, DIAGONAL = range(3)
-NONE, RELU, SILU, GELU, TANH, PHASE_SIGMOID, PHASE_TANH, PHASE_CLAMP = range(8)
+NONE, RELU, SILU, GELU, TANH, PHASE_SIGMOID, PHASE_TANH, PHASE_CLAMP, SINE = range(9)
 
 _SHAPE = ["member", "first", "last", "kind", "activation", "inputs", "outputs", "key"]
 _STRIDES = ["x_stride", "stride", "to_grad"]
@@ -48,6 +50,9 @@ def _activate(kind: int, x: Vec) -> tuple[Vec, Vec]:
         return x * below, fma(x, density, below)
     if kind == PHASE_CLAMP:
         return clamp(x, 0.0, math.pi), if_greater(x, math.pi, 0.0, if_greater(0.0, x, 0.0, one))
+    if kind == SINE:
+        turn = cis(x)
+        return imaginary(turn), real(turn)
     if kind == NONE:
         return x, one
     rate = 2.0 if kind == TANH or kind == PHASE_TANH else 1.0  # noqa: SIM109  tanh x = 2σ(2x) − 1
