@@ -106,7 +106,7 @@ class CircuitModel(Photonic, Small):
             else ["direct", "shared", "separate"],
             "data_modes": ["one", "alternate", "all"],
             "uploads": [1, 2, 3, 4, 5, 6] if tiny else [1, 2, 3],
-            "scale": [0.1, 0.3, 0.6, 1.0, 2.0, 3.0],
+            "scale": [0.1, 0.3, 0.6, 1.0, 2.0, 3.0, 5.0],
             "measurement": ["probabilities", "mode_expectations"],
             "outputs": [4, 8, 16, 64, None],
         }

@@ -39,6 +39,10 @@ def fit(
         return [_fit_at_once(job) for job in jobs]
     outcomes = deepcopy(list(starts))
     with open_engine(engine, spare_core) as opened:
+        if jobs[0].start and not outcomes[0].curve:
+            earlier = [Outcome() for _ in jobs]
+            loop.train([job.start for job in jobs if job.start], earlier, math.inf, opened)
+            outcomes = [Outcome(weights=each.weights) for each in earlier]
         loop.train(jobs, outcomes, seconds, opened)
     return outcomes
 

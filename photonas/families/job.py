@@ -38,6 +38,7 @@ class Job:
         epochs: 1 for a family that has none.
         stop: Pause after this epoch, keeping the state to go on from.
         keep: Return the trained weights.
+        start: A training whose weights this one refines, at a lower rate. It is done first.
     """
 
     candidate: Candidate
@@ -48,6 +49,7 @@ class Job:
     metric: Metric
     stop: int | None = None
     keep: bool = False
+    start: Job | None = None
 
     @property
     def until(self) -> int:
@@ -70,7 +72,8 @@ class Job:
         """Equal for jobs that see the same batches, and so can share a stack."""
         common = self.train.key, self.validation.key, self.epochs, self.seed, self.metric.label
         if isinstance(self.candidate, NetworkFamily):
-            return *common, self.batch_size, self.candidate.training.augment
+            start = [self.start.batches] if self.start else []
+            return *common, self.batch_size, self.candidate.training.augment, *start
         return common
 
     @property

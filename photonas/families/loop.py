@@ -21,6 +21,8 @@ from photonas.families.job import Job, Outcome
 from photonas.families.validation import Validation
 from photonas.networks.network import count_parameters
 
+REFINING_RATE = 0.5
+"""Of the gene `lr`. The full rate would throw a model out of the minimum that it has found."""
 SCORING_STEPS = 2**40
 """Scoring numbers its batches from here, apart from training's."""
 
@@ -35,7 +37,10 @@ def train(jobs: Sequence[Job], outcomes: Sequence[Outcome], seconds: float, engi
         watchdog.beat()
         candidate = cast(NetworkFamily, job.candidate)
         network = candidate.network(outcome.weights, job.weights_seed)
-        trainee = Trainee(network, candidate.training, job.weights_seed)
+        genes = candidate.training
+        if job.start:
+            genes = genes.model_copy(update={"lr": REFINING_RATE * genes.lr})
+        trainee = Trainee(network, genes, job.weights_seed)
         kinds.setdefault(engine.kind(network, candidate.task), []).append((job, outcome, trainee))
     for members in kinds.values():
         some_jobs, their_outcomes, trainees = zip(*members, strict=True)

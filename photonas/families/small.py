@@ -36,21 +36,25 @@ class Small(NetworkFamily):
 
     @classmethod
     def budgets(cls, problem: Problem) -> Mapping[str, Any]:
-        """These models are hard to fit and slow to overfit, so they get many steps."""
+        """These models are hard to fit and slow to overfit, so they get many steps.
+
+        A tiny one has many poor minima, and the search finds a good one as much as a good design.
+        """
         rows, tiny = problem.rows, (problem.max_parameters or math.inf) <= TINY
         proxy_rows = max(min(rows * 7 // 10, 4000), 1)
-        epochs = min(max((120_000 if tiny else 60_000) // proxy_rows, 10), 100)
-        longest = min(max(600_000 // rows, 10), 300)
+        epochs = min(max((240_000 if tiny else 60_000) // proxy_rows, 10), 200)
+        longest = min(max((1_600_000 if tiny else 600_000) // rows, 10), 1000 if tiny else 300)
         return {
             "population": 32 if tiny else 16,
-            "generations": 8 if tiny else 6,
+            "generations": 20 if tiny else 6,
             "proxy_epochs": epochs,
             "finalists": 8 if tiny else 4,
             "finalist_rows": 20_000,
-            "finalist_folds": 3 if tiny or rows < 1000 else 1,
+            "finalist_folds": 3 if rows < 1000 else 1,
             "finalist_epochs": sorted({max(longest // 3, 1), longest}),
             "final_epochs": longest,
             "choose_epochs": True,
+            "refine": tiny,
         }
 
     @property
@@ -104,8 +108,8 @@ def training_options(problem: Problem) -> dict[str, Sequence[Any]]:
     return {
         "source": ["features"] if narrow else ["features", "components"],
         "batch_size": [batch],
-        "lr": [0.003, 0.01, 0.03, 0.1],
+        "lr": [0.003, 0.01, 0.03, 0.1, 0.2],
         "lr_schedule": ["onecycle"],
-        "weight_decay": [0.0, 1e-4, 1e-3],
+        "weight_decay": [0.0, 1e-5, 1e-4, 1e-3],
         "augment": [0.0] if narrow else [0.0, 1.0],
     }

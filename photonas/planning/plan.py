@@ -33,6 +33,7 @@ class Plan:
         initial: Genomes for the first slots. They are finalists too, if there are any.
         finalist_epochs: The lengths that finalists are trained for, rising.
         choose_epochs: The winner's best length replaces `final_epochs`.
+        refine: Finalists and the winner go on from the proxy's weights, and do not start anew.
     """
 
     space: SearchSpace
@@ -51,6 +52,7 @@ class Plan:
     finalist_folds: int = 1
     finalist_epochs: list[int] = field(default_factory=lambda: [20])
     choose_epochs: bool = False
+    refine: bool = False
 
     def changed_by(self, settings: Settings, groups: Mapping[str, str]) -> Plan:
         """`groups` has the group of every gene that the family understands."""

@@ -194,5 +194,10 @@ def _from_format_1(stored: dict[str, Any], folder: RunFolder) -> dict[str, Any]:
         sizes["outputs"] = math.comb(sizes["modes"], sizes["photons"])
         circuit = {"genes": [], "variants": {"[]": sizes}}
     plugins = stored["plugins"] | {"family hybrid": "photonas"}
-    changes = {"settings": settings, "data": data, "plan": plan, "circuit": circuit}
+    changes = {
+        "settings": settings,
+        "data": data,
+        "plan": plan | {"refine": False},
+        "circuit": circuit,
+    }
     return stored | changes | {"format": FORMAT, "plugins": plugins}

@@ -45,6 +45,8 @@ def rerank(
 def _folds(session: Session) -> list[tuple[Selection, Selection]]:
     """At most one for each generation: a short search should be a quick one."""
     plan, rows = session.setup.plan, session.parts.train
+    if plan.refine:  # any other fold would validate on rows that the proxy has trained on
+        return [(session.parts.proxy_train, session.parts.proxy_validation)]
     folds = session.parts.splitter.folds(FOLDS, (session.setup.settings.seed, 1))
     return [
         (rows[fitted[: plan.finalist_rows]], rows[held[: plan.validation_rows]])
@@ -62,7 +64,7 @@ def _train(
     setup, entries, folds = session.setup, list(product(trials, lengths)), _folds(session)
     jobs = [
         replace(
-            session.job(setup.candidate(trial.params), *fold, epochs),
+            session.later_job(setup.candidate(trial.params), *fold, epochs),
             seed=setup.settings.seed + 1 + number,
         )
         for trial, epochs in entries

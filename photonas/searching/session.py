@@ -77,8 +77,23 @@ class Session:
             candidate, train, validation, epochs, self.setup.settings.seed, self.setup.metric
         )
 
+    def later_job(
+        self, candidate: Candidate, train: Selection, validation: Selection, epochs: int
+    ) -> Job:
+        """For a candidate that the proxy has scored."""
+        job, plan, parts = (
+            self.job(candidate, train, validation, epochs),
+            self.setup.plan,
+            self.parts,
+        )
+        if not plan.refine:
+            return job
+        start = self.job(candidate, parts.proxy_train, parts.proxy_validation, plan.proxy_epochs)
+        return replace(job, start=replace(start, keep=True))
+
     def full_job(self, candidate: Candidate, epochs: int) -> Job:
-        return replace(self.job(candidate, self.parts.train, self.parts.watched, epochs), keep=True)
+        job = self.later_job(candidate, self.parts.train, self.parts.watched, epochs)
+        return replace(job, keep=True)
 
     def predict(
         self, candidate: Candidate, weights: Weights, rows: Selection, probabilities: bool = False
