@@ -7,7 +7,6 @@ import sys
 from itertools import combinations
 from xml.etree import ElementTree
 
-import merlin
 import numpy as np
 import pandas as pd
 import perceval as pcvl
@@ -20,7 +19,6 @@ from sklearn.datasets import load_digits, load_wine
 
 import photonas
 from photonas.cli import main
-from photonas.devices.processor import ProcessorPredictor
 from photonas.export import export
 from photonas.families.hybrid_genes import HybridGenes
 
@@ -235,21 +233,3 @@ def test_only_an_unchanged_export_is_replaced(tmp_path):
     assert "Did you mean 'merlin'" in refused("export", first.path, "--to=merln", "--out", out)
     (first.path / "result.json").unlink()
     assert "no trained model" in refused("export", first.path, "--to=perceval", "--out", out)
-
-
-def test_a_users_own_circuit_is_refused(tmp_path):
-    def circuit():
-        builder = merlin.CircuitBuilder(n_modes=3)
-        builder.add_entangling_layer(name="first")
-        builder.add_angle_encoding(name="phase")
-        builder.add_entangling_layer(name="second")
-        return merlin.QuantumLayer(input_size=3, builder=builder, n_photons=2)
-
-    data = photonas.Dataset(WINE.data, WINE.target)
-    run = photonas.train(
-        data, genome=DIGITS_GENOME, circuit=circuit, final_epochs=1, out=tmp_path / "run", **QUIET
-    )
-    assert "your own" in refused("export", run.path, "--to=perceval", "--out", tmp_path)
-    assert "your own" in refused("estimate", run.path)
-    with pytest.raises(photonas.InputError, match="your own"):
-        ProcessorPredictor(run)

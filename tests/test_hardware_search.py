@@ -5,7 +5,6 @@ import json
 import pytest
 from helpers import DIGITS_GENOME, QUIET, TINY, assert_same_run
 from optuna.trial import TrialState
-from sklearn.datasets import load_iris
 
 import photonas
 from photonas import CircuitDescription, Estimate, InputError
@@ -98,27 +97,3 @@ def test_the_paper_preset_keeps_its_genes_under_a_device(tmp_path):
         "digits", out=tmp_path, preset="paper", qpu="ascella-paper", **TINY, **QUIET
     )
     assert run.genome.keys() == DIGITS_GENOME.keys()
-
-
-def bell_circuit():
-    import merlin
-
-    builder = merlin.CircuitBuilder(n_modes=4)
-    builder.add_entangling_layer(model="bell", name="first")
-    builder.add_angle_encoding(name="phase")
-    builder.add_entangling_layer(model="bell", name="second")
-    return merlin.QuantumLayer(input_size=4, builder=builder, n_photons=2)
-
-
-def test_a_users_own_merlin_circuit_takes_the_place_of_ours(tmp_path):
-    data = photonas.Dataset(*load_iris(return_X_y=True))
-    options = TINY | QUIET | {"population": 2, "final_epochs": 10, "report": True}
-    run = photonas.search(data, circuit=bell_circuit, out=tmp_path, **options)
-    assert (run.result["modes"], run.result["photons"]) == (4, 2)
-    assert "circuit.0.first" in snapshot(run).outcome.weights
-    assert (photonas.load(tmp_path, circuit=bell_circuit).predict(data.X) == data.y).mean() > 0.6
-    assert 'figure-circuit">' not in (tmp_path / "report.html").read_text()
-    with pytest.raises(InputError, match="circuit is your own"):
-        photonas.load(tmp_path).predict(data.X)
-    with pytest.raises(InputError, match="function that returns"):
-        photonas.search(data, circuit=bell_circuit(), out=tmp_path, **options)

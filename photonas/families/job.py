@@ -38,6 +38,7 @@ class Job:
         epochs: 1 for a family that has none.
         stop: Pause after this epoch, keeping the state to go on from.
         keep: Return the trained weights.
+        rough: Before the last epoch, score only a sample of many validation rows.
         start: A training whose weights this one refines, at a lower rate. It is done first.
     """
 
@@ -49,6 +50,7 @@ class Job:
     metric: Metric
     stop: int | None = None
     keep: bool = False
+    rough: bool = False
     start: Job | None = None
 
     @property
@@ -70,7 +72,14 @@ class Job:
     @property
     def batches(self) -> tuple[object, ...]:
         """Equal for jobs that see the same batches, and so can share a stack."""
-        common = self.train.key, self.validation.key, self.epochs, self.seed, self.metric.label
+        common: tuple[object, ...] = (
+            self.train.key,
+            self.validation.key,
+            self.epochs,
+            self.seed,
+            self.metric.label,
+        )
+        common += ("rough",) * self.rough
         if isinstance(self.candidate, NetworkFamily):
             start = [self.start.batches] if self.start else []
             return *common, self.batch_size, self.candidate.training.augment, *start

@@ -23,6 +23,7 @@ from photonas.networks.network import count_parameters
 
 REFINING_RATE = 0.5
 """Of the gene `lr`. The full rate would throw a model out of the minimum that it has found."""
+ROUGH_ROWS = 256
 SCORING_STEPS = 2**40
 """Scoring numbers its batches from here, apart from training's."""
 
@@ -63,9 +64,12 @@ def _train_stack(
             stack.set_moments(place, outcome.moments)
     steps, augment = batches.count(len(rows), size), trainees[0].genes.augment
     targets, weights = task.loss_targets(rows.y), task.weights(rows.y, first.metric)
-    validation = Validation(first.validation, task, first.metric)
+    whole = sample = Validation(first.validation, task, first.metric)
+    if first.rough and len(whole.rows) >= 2 * ROUGH_ROWS:
+        sample = Validation(whole.rows[:: len(whole.rows) // ROUGH_ROWS], task, first.metric)
 
     for epoch in range(len(outcomes[0].curve), first.until):
+        validation = whole if epoch + 1 == first.epochs else sample
         rates = [
             schedules.rates(trainee.genes, outcome.train_loss, first.epochs, steps)
             for trainee, outcome in zip(trainees, outcomes, strict=True)

@@ -101,6 +101,7 @@ class Photonic(Candidate):
         return replace(plain, counts_photons=counts, bunched=max(circuit.input_state) > 1)
 
     def check(self, workers: int) -> None:
+        super().check(workers)
         if circuit := self.circuit:
             batch = self.genes.batch_size if self.on_merlin else 0
             circuit.check_memory(self.circuit_noise, workers, batch)

@@ -1,6 +1,7 @@
 """The torch modules that `parts.py` builds."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import torch
 from numpy.typing import NDArray

@@ -40,7 +40,7 @@ def module_probe(module: nn.Module, inputs: int) -> list[float]:
 
     with torch.no_grad(), own_draws(0):
         for tensor in module.state_dict().values():
-            if torch.is_tensor(tensor) and tensor.is_floating_point():
+            if torch.is_tensor(tensor) and tensor.is_floating_point() and not tensor.is_sparse:
                 tensor.copy_(torch.as_tensor(1 + pattern(*tensor.shape) / 2))
         outputs = module.eval()(torch.from_numpy(probe_inputs(inputs)))
         return thinned((torch.view_as_real(outputs) if outputs.is_complex() else outputs).numpy())

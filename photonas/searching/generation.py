@@ -110,9 +110,11 @@ class ProxyTrainer:
         epochs: int | None = None,
         stop: int | None = None,
     ) -> list[Score]:
-        jobs = [
-            replace(job, stop=stop) for job in self._jobs(candidates, train, validation, epochs)
-        ]
+        jobs = self._jobs(candidates, train, validation, epochs)
+        # With no stop, only the last epoch decides. Rare classes need every row, though.
+        metric = self._session.setup.metric
+        rough = stop is None and not (metric.balanced or metric.probabilities)
+        jobs = [replace(job, stop=stop, rough=rough) for job in jobs]
         keys = [job.key for job in jobs]
         starts = [self._paused.get(key) for key in keys]
         outcomes = self._session.dispatcher.run(jobs, self._checkpoints, starts)
