@@ -83,7 +83,7 @@ def profile(name, side, inputs, stack, steps, clock, peak, **changes):
     encoders = {
         squash: partial(PhaseEncoder, squash=squash) for squash in ("sigmoid", "tanh", "clamp")
     }
-    model = Hybrid(genome, Problem(task, shape, count, inputs, encoders, "paper", None))
+    model = Hybrid(genome, Problem(task, shape, count, inputs, encoders, None, "paper", None))
     for size in (32, count):
         clock.clear()
         started = time.perf_counter()

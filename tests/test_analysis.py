@@ -82,7 +82,15 @@ def test_baseline(folder):
     run, result = photonas.load(folder), analyze(folder, "baseline")["baseline"]
     models = result["models"]
     hybrid = models["hybrid"]
-    assert list(models) == ["hybrid", "classical", "searched", "frozen", "distinguishable", "svm"]
+    assert list(models) == [
+        "hybrid",
+        "classical",
+        "searched",
+        "frozen",
+        "distinguishable",
+        "svm",
+        "boosting",
+    ]
     assert hybrid["scores"][0] == pytest.approx(run.result["test_accuracy"])
     assert hybrid["curves"][0] == snapshot(run).outcome.curve != hybrid["curves"][1]
     assert models["classical"]["parameters"] == pytest.approx(hybrid["parameters"], rel=0.01)
@@ -90,12 +98,13 @@ def test_baseline(folder):
         hybrid["parameters"] - models["frozen"]["parameters"]
         == 2 * snapshot(run).candidate.circuit.block_phases
     )
-    assert models["distinguishable"]["parameters"] == hybrid["parameters"]
+    assert models["distinguishable"]["genome"].keys() == run.genome.keys()
+    assert models["searched"]["genome"]["middle_activation"] in ("silu", "sine")
     assert models["distinguishable"]["curves"] != hybrid["curves"]
     for model in list(models.values())[1:]:
         assert model["difference"] == pytest.approx(hybrid["score"] - model["score"])
         assert model["interval"][0] < model["difference"] < model["interval"][1]
-    assert len(open_journal(folder / "analysis" / "classical.log").get_all_trials(0)) == len(
+    assert len(open_journal(folder / "analysis" / "searched.log").get_all_trials(0)) == len(
         run.study.trials
     )
 
@@ -133,7 +142,7 @@ def test_an_extended_search_outdates_what_it_changes(folder, tmp_path_factory):
     assert (store.current(snapshot(run), "contribution") is None) == (run.genome != genome)
     result = analyze(old, "baseline", **HERE)["baseline"]
     assert result["models"]["hybrid"]["curves"][0] == snapshot(run).outcome.curve
-    assert len(open_journal(folder / "analysis" / "classical.log").get_all_trials(0)) == 20
+    assert len(open_journal(folder / "analysis" / "searched.log").get_all_trials(0)) == 20
 
 
 def test_a_damaged_result_is_computed_again(folder):

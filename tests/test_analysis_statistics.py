@@ -9,7 +9,6 @@ from scipy import stats
 from scipy.spatial import distance
 from scipy.special import expit
 
-from photonas.evaluation.baseline import conclude
 from photonas.evaluation.importance import gene_importance
 from photonas.evaluation.proxy import smallest_budget
 from photonas.evaluation.statistics import (
@@ -18,6 +17,7 @@ from photonas.evaluation.statistics import (
     linear_cka,
     row_cosines,
 )
+from photonas.evaluation.verdict import conclude
 from photonas.tasks import intervals
 from photonas.tasks.classification import Classification
 from photonas.tasks.metric import Predictions
@@ -47,7 +47,7 @@ def judged(**controls):
             "interval": [found.low, found.high],
             "verdict": found.verdict,
         }
-    return conclude(models, Classification.metrics["accuracy"])
+    return conclude("hybrid", models, Classification.metrics["accuracy"])
 
 
 def test_two_identical_models_give_no_difference():
@@ -117,8 +117,9 @@ def test_weights_give_the_difference_in_balanced_accuracy():
 @pytest.mark.parametrize(
     "classical, searched, svm, verdict, words",
     [
-        ((30, 0), (25, 0), (0, 0), "better", "The circuit helped"),
-        ((30, 0), (25, 0), (0, 30), "better", "a tuned SVM beats the hybrid"),
+        ((30, 0), (25, 0), (20, 0), "better", "The nearest is a tuned SVM"),
+        ((30, 0), (25, 0), (0, 0), "no difference", "no difference from a tuned SVM"),
+        ((30, 0), (25, 0), (0, 30), "worse", "behind a tuned SVM"),
         (
             (30, 0),
             (2, 1),
@@ -131,11 +132,11 @@ def test_weights_give_the_difference_in_balanced_accuracy():
             (0, 25),
             (30, 0),
             "worse",
-            "behind a classical model given the same search (−6.94 points",
+            "behind a classical model given the same search (a lead of −6.94 points",
         ),
     ],
 )
-def test_the_circuit_helped_only_if_it_beats_both_classical_models(
+def test_the_circuit_helped_only_if_it_beats_every_classical_model(
     classical, searched, svm, verdict, words
 ):
     found, sentence = judged(

@@ -98,7 +98,7 @@ def test_a_candidate_that_hangs_its_worker_fails_alone(shared, tmp_path, monkeyp
         def photonas_encoders(self):
             return {"hangs": lambda *_: time.sleep(1e6)}
 
-    monkeypatch.setattr("photonas.execution.scheduler.DEATHS", 2)
+    monkeypatch.setattr("photonas.execution.dispatcher.DEATHS", 2)
     names = ["tanh", "hangs"]
     options = TINY | SILENT | {"population": 2, "generations": 1, "plugins": [Plugin()]}
     options |= {"preset": "paper", "space": {"phase_activation": names}, "timeout": 3}

@@ -109,7 +109,9 @@ def test_the_cases_cover_every_gene_that_shapes_a_model():
         "augment",
         "label_smoothing",
     }
-    assert set(HybridGenes.model_fields) - training == {"dense_width"}.union(*CHANGES)
+    assert set(HybridGenes.model_fields) - training == {"dense_width", "middle_activation"}.union(
+        *CHANGES
+    )
 
 
 @pytest.mark.parametrize("genes", CHANGES)

@@ -182,13 +182,15 @@ def test_a_run_for_a_device(tmp_path_factory, tmp_path, monkeypatch):
     page = write_report(run)
     assert f"The ideal circuit scores {run.result['ideal_test_accuracy']:.2%}" in words(page)
     on_front = {int(row[0]) for row in table(run.path, "pareto") if row[3] == "True"}
-    assert on_front == {trial.number for trial in front(run.study)}
+    assert on_front == {trial.number for trial in front(run.study, "time")}
     assert [[int(row[0]), float(row[1])] for row in table(run.path, "shots")[1:]] == run.result[
         "accuracy_by_shots"
     ]
     arguments = shown_command(page, "photonas train")
     assert CliRunner().invoke(main, [*arguments, "--workers=0", "--no-report"]).exit_code == 0
-    assert photonas.load(arguments[-1]).genome in [trial.params for trial in front(run.study)]
+    assert photonas.load(arguments[-1]).genome in [
+        trial.params for trial in front(run.study, "time")
+    ]
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,8 @@ def problem(shape=DIGITS, task=None, encoder=None):
     task = task or Classification(range(10 if shape == DIGITS else 3))
     squashes = PAPER_SPACE["phase_activation"].options
     encoders = {name: encoder or partial(PhaseEncoder, squash=name) for name in squashes}
-    return Problem(task, shape, 100, 8, encoders, "paper", IdealQpu("ideal", None))
+    metric = task.metrics[task.paper_metric]
+    return Problem(task, shape, 100, 8, encoders, metric, "paper", IdealQpu("ideal", None))
 
 
 def candidate(shape=DIGITS, family=Hybrid, noise=Noise(), encoder=None, task=None, **changes):  # noqa: B008
