@@ -15,11 +15,12 @@ SIZES = (4, 2), (6, 3), (10, 3)
 
 
 def encoding(modes):
-    """MerLin's kernel is all ones if the phases come last, so a unitary follows them."""
-    circuit = pcvl.Circuit(modes) // pcvl.Unitary(pcvl.Matrix.random_unitary(modes))
+    """MerLin's kernel is that of the circuit run backwards. For a symmetric one, that is ours."""
+    unitary = pcvl.Matrix.random_unitary(modes)
+    circuit = pcvl.Circuit(modes) // pcvl.Unitary(unitary)
     for mode in range(modes):
         circuit.add(mode, pcvl.PS(pcvl.P(f"x{mode}")))
-    return circuit // pcvl.Unitary(pcvl.Matrix.random_unitary(modes))
+    return circuit // pcvl.Unitary(pcvl.Matrix(unitary.T))
 
 
 @torch.no_grad()

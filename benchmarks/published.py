@@ -22,11 +22,12 @@ QUIET = {"report": False, "progress": False}
 def reservoir(options, out):
     """Sakurai et al., Optica Quantum 3, 238. Only the readout's penalty is searched."""
     theirs = {"photons": 3, "space": "unbunched", "uploads": 1, "scale": 1.0, "raw": True}
+    theirs["reference"] = False
     for modes, published in (12, 0.9597), (20, 0.9719):
         run = photonas.search(
             "mnist",
             family="reservoir",
-            space=theirs | {"modes": modes, "penalty": [1.0, 10.0, 100.0, 1000.0]},
+            space=theirs | {"modes": modes, "penalty": [0.1, 1.0, 10.0, 100.0]},
             population=4,
             generations=1,
             finalists=3,

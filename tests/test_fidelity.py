@@ -5,7 +5,7 @@ import perceval as pcvl
 import pytest
 import torch
 
-from photonas import FidelityKernel, Noise, PhotonicLayer
+from photonas import FidelityKernel, Noise, PhotonicLayer, accelerate
 from photonas.optics import layouts
 
 PHASES = torch.rand(5, 3, dtype=torch.float64, generator=torch.Generator().manual_seed(0)) * 3
@@ -67,3 +67,13 @@ def test_shots_are_binomial_and_a_samples_photons_meet_the_same_errors():
     assert drawn.var() == pytest.approx(exact * (1 - exact) / 50, rel=0.1)
     shaken = FidelityKernel(ours, Noise(0.5, phase_error=0.5))(PHASES).detach()
     np.testing.assert_allclose(shaken.diagonal(), 1, atol=1e-9)
+
+
+@pytest.mark.parametrize("wrap", [lambda layer: layer, accelerate])
+def test_it_trains_the_weights_of_a_merlin_layer_or_its_twin(wrap):
+    ours = PhotonicLayer(3, dtype=torch.float64)
+    theirs = wrap(ours.to_merlin())
+    found = FidelityKernel(theirs)(PHASES)
+    torch.testing.assert_close(found, FidelityKernel(ours)(PHASES))
+    found.sum().backward()
+    assert next(theirs.parameters()).grad.abs().max() > 1e-3

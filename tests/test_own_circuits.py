@@ -62,6 +62,9 @@ LAYERS = {
         strategy=merlin.MeasurementStrategy.probs(SPACES.FOCK),
         noise=pcvl.NoiseModel(indistinguishability=0.8),
     ),
+    "grouped twin": lambda: photonas.accelerate(
+        torch.nn.Sequential(built(), merlin.LexGrouping(6, 4))
+    ),
     "detectors": with_detectors,
     "ours": lambda: photonas.PhotonicLayer(3, uploads=2),
 }

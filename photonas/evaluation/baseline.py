@@ -42,7 +42,7 @@ def analyse(analysis: Analysis) -> dict[str, Any]:
 
     constant = _against_the_constant(analysis, fits[own])
     verdict, summary = conclude(own, models | {"constant": constant}, setup.metric)
-    interfered, sentence = interference(models, setup.metric)
+    interfered, sentence = interference(models, setup.metric, result.photons)
     return {
         "summary": summary,
         "verdict": verdict,

@@ -70,7 +70,7 @@ def reopen(
     settings = run.settings.model_copy(update={k: v for k, v in moved.items() if v is not None})
     if settings.data is None:
         raise InputError(
-            f"{run.path} was made from data in memory. Pass that data again, as `data`."
+            f"{run.path} was made from data in memory. From Python, pass that data again as `data`."
         )
     with run.folder.lock(), open_workers(workers, device, scheduler) as pool:
         splits = read_run_splits(settings, run.registry, run.manifest, run.folder)

@@ -61,8 +61,10 @@ def conclude(family: str, models: Models, metric: Metric) -> tuple[str, str]:
     )
 
 
-def interference(models: Models, metric: Metric) -> tuple[str | None, str]:
+def interference(models: Models, metric: Metric, photons: int | None) -> tuple[str | None, str]:
     """The same for the photons' interference with each other."""
+    if photons == 1:
+        return "no difference", "The model has one photon, which has no other to interfere with."
     if "distinguishable" not in models:
         return None, ""
     control = models["distinguishable"]

@@ -111,16 +111,17 @@ class FixedFeatures(Family):
         """The middle's outputs are standardised for the fit. The weights then take that over."""
         middle = self.middle(stored or {})
         seen = through(middle, phases, seed, X if self.with_raw else X[:, :0])
-        own = seen[:, : seen.shape[1] - self.with_raw * self.features]
-        mean = own.mean(0, dtype=float)
-        own -= mean
-        spread = np.sqrt(np.einsum("ij,ij->j", own, own) / len(own))
+        count = seen.shape[1] - self.with_raw * self.features
+        mean = seen.mean(0, dtype=float)
+        seen -= mean
+        spread = np.sqrt(np.einsum("ij,ij->j", seen, seen) / len(seen))
         spread[spread <= 1e-5 * np.abs(mean) + 1e-12] = np.inf  # constant, but for rounding
-        own /= spread
+        spread[count:] = np.ptp(X) or 1  # the sample's numbers span 1 together, as pixels do
+        seen /= spread
         weight, bias = self.task.linear_readout(seen, y, self.genes.penalty, self.metric)
-        head, raw = weight[:, : len(mean)] / spread, weight[:, len(mean) :]
-        learnt = {"head.0.weight": head, "head.0.bias": bias - head @ mean}
-        learnt |= {"bypass.0.weight": raw} if self.with_raw else {}
+        weight = weight / spread
+        learnt = {"head.0.weight": weight[:, :count], "head.0.bias": bias - weight @ mean}
+        learnt |= {"bypass.0.weight": weight[:, count:]} if self.with_raw else {}
         return {name: array.astype(np.float32) for name, array in learnt.items()}
 
     def classical_layers(self, weights: Weights) -> dict[str, Sequence[Layer]]:

@@ -88,7 +88,7 @@ class KernelGenes(LightGenes):
 
 
 class Kernel(BetweenUnitaries, Comparing):
-    design_genes = "modes", "photons", "input_state", "uploads", "draw"
+    design_genes = "modes", "photons", "input_state", "uploads", "reference", "draw"
     more_genes: ClassVar = {
         **dict.fromkeys(design_genes, "light"),
         **SHARED_GENES,
@@ -201,6 +201,6 @@ def _shared_options(problem: Problem) -> dict[str, Sequence[Any]]:
     return {
         "source": source_options(problem),
         "scale": SCALES,
-        "penalty": [0.001, 0.01, 0.1, 1.0, 10.0],
+        "penalty": [0.01, 0.1, 1.0, 10.0],
         "landmarks": few + [None] * (problem.rows <= MOST_ROWS) if limited else [None],
     }

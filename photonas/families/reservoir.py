@@ -35,6 +35,7 @@ class LightGenes(FixedGenes):
     photons: int = Field(3, ge=1, le=MAX_PHOTONS)
     input_state: layouts.InputState = "spread"
     uploads: int = Field(1, ge=1, le=32)
+    reference: bool = True
     shots: Shots = None
 
 
@@ -52,17 +53,20 @@ class BetweenUnitaries(Photonic, FixedFeatures):
     def inputs(self) -> int:
         if self.own_circuit:
             return self.own_circuit.inputs
-        return min(self.genes.modes * self.genes.uploads, self.features)
+        fed = self.genes.modes - 1 if self.genes.reference else self.genes.modes
+        return min(fed * self.genes.uploads, self.features)
 
     def optics_in(self, space: spaces.Space) -> Circuit:
         genes = self.genes
         state = checked_state(genes, space)
-        circuit = layouts.between_unitaries(state, genes.uploads, self.inputs, genes.draw)
+        circuit = layouts.between_unitaries(
+            state, genes.uploads, self.inputs, genes.reference, genes.draw
+        )
         return layouts.measured(circuit, space, "probabilities")
 
 
 class Reservoir(BetweenUnitaries):
-    design_genes = "modes", "photons", "input_state", "space", "uploads", "draw"
+    design_genes = "modes", "photons", "input_state", "space", "uploads", "reference", "draw"
     more_genes: ClassVar = {
         **dict.fromkeys(design_genes, "light"),
         **READOUT_GENES,

@@ -19,6 +19,7 @@ from photonas.optics.circuit import IDEAL, Circuit, Noise
 from photonas.space import Genome
 
 FORMAT_1 = "It was stored in format 1."
+WANTED = "`circuit` must be a function that returns a new merlin.QuantumLayer or PhotonicLayer."
 MOST_VARIANTS = 500
 """Each is built before the search starts, and stored with the run."""
 
@@ -155,7 +156,7 @@ def parameters_of(function: Any) -> dict[str, bool]:
     import torch
 
     if not callable(function) or isinstance(function, torch.nn.Module):
-        raise InputError("`circuit` must be a function that returns a new merlin.QuantumLayer.")
+        raise InputError(f"{WANTED} It is a {type(function).__name__}.")
     return {
         name: each.default is each.empty
         for name, each in inspect.signature(function).parameters.items()
@@ -190,6 +191,8 @@ def _read(make: Callable[[], Any], on_merlin: str) -> OwnCircuit:
         }
     else:
         quantum = getattr(layer, "quantum_layer", layer)
+        if not hasattr(quantum, "n_photons"):
+            raise InputError(f"{WANTED} It returns a {type(layer).__name__}. {unread}")
         with torch.no_grad():
             outputs = layer(torch.zeros(2, quantum.input_size)) if quantum.input_size else None
         if not isinstance(outputs, torch.Tensor) or outputs.is_complex():
@@ -208,8 +211,9 @@ def _read(make: Callable[[], Any], on_merlin: str) -> OwnCircuit:
 
 def _seeded(function: Callable[..., Any], arguments: dict[str, Any], seed: int) -> Any:
     """A function that draws a random unitary must draw the same one in every process."""
+    import torch
+
     from photonas.draws import own_draws
-    from photonas.optics.layer import PhotonicLayer
 
     states = random.getstate(), np.random.get_state()
     try:
@@ -224,12 +228,6 @@ def _seeded(function: Callable[..., Any], arguments: dict[str, Any], seed: int) 
     finally:
         random.setstate(states[0])
         np.random.set_state(states[1])
-    if not isinstance(layer, PhotonicLayer) and not _is_merlins(layer):
-        raise InputError("`circuit` must be a function that returns a new merlin.QuantumLayer.")
+    if not isinstance(layer, torch.nn.Module):
+        raise InputError(f"{WANTED} It returns a {type(layer).__name__}.")
     return layer
-
-
-def _is_merlins(layer: Any) -> bool:
-    import merlin
-
-    return isinstance(getattr(layer, "quantum_layer", layer), merlin.QuantumLayer)

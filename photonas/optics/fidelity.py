@@ -26,7 +26,7 @@ class FidelityKernel(nn.Module):
     measurement the layer has. Gradients reach the samples and the layer's weights.
 
     Args:
-        layer: A `PhotonicLayer`, whose weights are shared, or a `merlin.QuantumLayer` to copy.
+        layer: A `PhotonicLayer` or a `merlin.QuantumLayer`. Its weights are shared.
         noise: By default the layer's. `shots` are counted for each pair, and a `phase_error` is
             drawn for each sample.
     """
@@ -34,6 +34,10 @@ class FidelityKernel(nn.Module):
     def __init__(self, layer: nn.Module, noise: Noise | None = None) -> None:
         super().__init__()
         self.layer = layer if isinstance(layer, PhotonicLayer) else PhotonicLayer.from_merlin(layer)
+        for name, weights in zip(
+            dict(self.layer.named_parameters()), layer.parameters(), strict=True
+        ):
+            self.layer.register_parameter(name, weights)
         if self.layer.input_amplitudes is not None:
             raise InputError("A fidelity kernel needs an input state that is no superposition.")
         self.noise = noise or self.layer.noise

@@ -74,12 +74,20 @@ def trained_meshes(
 
 
 @lru_cache(maxsize=256)
-def between_unitaries(state: tuple[int, ...], uploads: int, inputs: int, draw: int) -> Circuit:
-    """A random unitary, then `uploads` times a phase on every mode and the same unitary."""
+def between_unitaries(
+    state: tuple[int, ...], uploads: int, inputs: int, reference: bool, draw: int
+) -> Circuit:
+    """A random unitary, then `uploads` times the phases and the same unitary.
+
+    A phase that all modes share has no effect. So with `reference`, a mode goes without one after
+    each round of the inputs, or else the last mode does.
+    """
     modes, features = len(state), cycle(range(inputs))
+    period = min(inputs + 1, modes)
+    fed = [mode for mode in range(modes) if (mode + 1) % period or not reference]
     elements: list[Element] = [unitary := Unitary.of(0, haar_unitary(modes, draw))]
     for _ in range(uploads):
-        elements += [Shifter(mode, Angle.of_input(next(features))) for mode in range(modes)]
+        elements += [Shifter(mode, Angle.of_input(next(features))) for mode in fed]
         elements.append(unitary)
     return Circuit(state, tuple(elements), inputs, space="fock")
 

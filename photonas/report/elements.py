@@ -26,8 +26,7 @@ class _Placed:
 
     @property
     def inputs(self) -> list[int]:
-        """Numbered from 1."""
-        return sorted({n + 1 for angle in angles_of(self.element) for n, _ in angle.inputs})
+        return sorted({n for angle in angles_of(self.element) for n, _ in angle.inputs})
 
     @property
     def role(self) -> str:

@@ -50,14 +50,16 @@ def is_simple(module: nn.Module) -> bool:
 
 def read_module(module: nn.Module) -> MerlinParts:
     """Of a layer, alone or followed by a grouping, as from `QuantumLayer.simple`."""
-    chained = is_simple(module) or type(module) is nn.Sequential
+    simple_twin = getattr(module, "is_twin", False) and hasattr(module, "quantum_layer")
+    chained = is_simple(module) or simple_twin or type(module) is nn.Sequential
     layer, *after = list(module.children()) or [module] if chained else [module]
-    if not isinstance(layer, merlin.QuantumLayer):
+    twin: Any = layer if getattr(layer, "is_twin", False) else None
+    if twin is None and not isinstance(layer, merlin.QuantumLayer):
         raise InputError(
             "Expected a merlin.QuantumLayer, alone or with a grouping as from QuantumLayer.simple, "
             f"not a {type(layer).__name__}."
         )
-    parts = read_layer(layer)
+    parts = read_layer(layer) if twin is None else twin.parts()
     circuit = parts.circuit.general()
     for each in after:
         circuit = with_grouping(circuit, each)

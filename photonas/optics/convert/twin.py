@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from photonas.errors import InputError, PhotonasError
 from photonas.optics.circuit import check_input_state
 from photonas.optics.convert import pickling
-from photonas.optics.convert.from_merlin import read_layer, with_grouping
+from photonas.optics.convert.from_merlin import MerlinParts, read_layer, with_grouping
 from photonas.optics.function import simulate
 from photonas.optics.plan import Plan, plan_for
 from photonas.optics.superposition import superpose
@@ -44,6 +44,7 @@ class Process(NamedTuple):
 class AcceleratedLayer(MerlinModule):
     """Made by `photonas.accelerate`. It shares the MerLin layer's parameters and hooks."""
 
+    is_twin = True
     device: torch.device | None
     dtype: torch.dtype
     complex_dtype: torch.dtype
@@ -120,6 +121,16 @@ class AcceleratedLayer(MerlinModule):
                 name,
                 plan_for(replace(plan.circuit.general(), input_state=counts), plan.noise),
             )
+
+    def parts(self) -> MerlinParts:
+        """As it is now."""
+        circuit, sampled = self._plan.circuit, self._sampled_plan.circuit
+        if self._sources is not None:
+            state = tuple(self.input_state)
+            circuit, sampled = (replace(each, input_state=state) for each in (circuit, sampled))
+        weights: Any = list(self.thetas)
+        settings = self._amplitudes, self._repeats, self.device, self.dtype
+        return MerlinParts(circuit, self._plan.noise, weights, self._widths, sampled, *settings)
 
     def reset(self, batch_size: int = 1) -> None:
         """MerLin's resets memristors, and there are none."""
@@ -200,7 +211,7 @@ class AcceleratedLayer(MerlinModule):
             for each, width in zip(inputs, widths, strict=True)
         ):
             shapes = [tuple(each.shape) for each in inputs]
-            raise InputError(f"The layer takes tensors of the widths {widths}, not {shapes}.")
+            raise InputError(f"The layer takes {widths} columns, and got the shapes {shapes}.")
         elif inputs:
             pairs = zip(inputs, widths, strict=True)
             x = torch.cat([each if each.shape[-1] == n else each[..., :n] for each, n in pairs], -1)
@@ -241,6 +252,7 @@ class AcceleratedLayer(MerlinModule):
 class AcceleratedSimple(nn.Module):
     """What a module from `QuantumLayer.simple` becomes. The simulator does its grouping too."""
 
+    is_twin = True
     quantum_layer: AcceleratedLayer
     post_processing: nn.Module
 
