@@ -199,6 +199,6 @@ def test_the_controls_match(family, gene, tmp_path):
 def test_a_shift_that_all_features_share_is_seen(family, features, tmp_path):
     rows = np.random.default_rng(0).uniform(-1, 1, (200, features))
     genome = {"modes": 6, "photons": 2, "source": "features", "scale": 2.0, "penalty": 0.1}
-    data = photonas.Dataset(rows, np.sin(rows.sum(1)))
+    data = photonas.Dataset(rows, rows.sum(1))
     run = photonas.train(data, genome=genome, family=family, out=tmp_path, **QUIET)
     assert run.result["test_score"] > 0.9

@@ -124,7 +124,7 @@ class AcceleratedLayer(MerlinModule):
 
     def parts(self) -> MerlinParts:
         """As it is now."""
-        circuit, sampled = self._plan.circuit, self._sampled_plan.circuit
+        circuit, sampled = self._plan.circuit.general(), self._sampled_plan.circuit.general()
         if self._sources is not None:
             state = tuple(self.input_state)
             circuit, sampled = (replace(each, input_state=state) for each in (circuit, sampled))
