@@ -19,7 +19,7 @@ from photonas.families.family import Candidate
 from photonas.planning.samplers import make_sampler
 from photonas.planning.setup import objectives
 from photonas.runs.journal import Recorder, open_study
-from photonas.searching.generation import Assessment, admit, assess
+from photonas.searching.generation import Assessment, Novelty, admit, assess
 from photonas.searching.session import Session
 from photonas.space import Genome
 
@@ -70,7 +70,7 @@ class Coordinator:
     def _generation(self, generation: int) -> None:
         settings, plan, started = self._setup.settings, self._setup.plan, datetime.now()
         redraws = self._setup.family.redraws or self._setup.problem.max_parameters
-        admits = partial(self._is_new, set(self._first_trials)) if redraws else None
+        admits = Novelty(self._setup, self._first_trials) if redraws else None
         self._study.sampler = make_sampler(settings, plan, generation, admits)
         if generation == 0 and settings.sampler != "ga":
             for genome in plan.initial:
@@ -98,14 +98,6 @@ class Coordinator:
             raise PhotonasError(f"Every candidate failed. The first: {cause}")
         unwritten = [trial for trial in finished if trial.number >= self._stored]
         self._recorder.add(unwritten, then=partial(shutil.rmtree, checkpoints, ignore_errors=True))
-
-    def _is_new(self, known: set[str], genome: Genome) -> bool:
-        """Whether the genome keeps the limits, and builds a model that is not yet known."""
-        candidate = admit(self._setup, genome)
-        if isinstance(candidate, Assessment) or candidate.key in known:
-            return False
-        known.add(candidate.key)
-        return True
 
     def _assess_new(
         self, admitted: list[Candidate | Assessment], genomes: Sequence[Genome], checkpoints: Path

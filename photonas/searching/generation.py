@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -45,6 +45,26 @@ def admit(setup: Setup, genome: Genome) -> Candidate | Assessment:
         return Assessment.rejected(str(error))
     refusal = setup.refusal(candidate)
     return Assessment.rejected(refusal) if refusal else candidate
+
+
+class Novelty:
+    """For one generation's draws: whether a genome keeps the limits, and builds a new model."""
+
+    MOST_REPEATS = 50
+    """After so many in a row the space is as good as used up, and repeats are let through."""
+
+    def __init__(self, setup: Setup, known: Iterable[str]) -> None:
+        self._setup, self._known, self._repeats = setup, set(known), 0
+
+    def __call__(self, genome: Genome) -> bool:
+        candidate = admit(self._setup, genome)
+        if isinstance(candidate, Assessment):
+            return False
+        if self._repeats >= self.MOST_REPEATS:
+            return True
+        self._repeats = self._repeats + 1 if candidate.key in self._known else 0
+        self._known.add(candidate.key)
+        return not self._repeats
 
 
 def assess(
