@@ -43,7 +43,7 @@ def reservoir(options, out):
 
 
 def expressivity(options, out):
-    """Gan, Leykam and Angelakis, EPJ Quantum Technology 9, 16: one phase between two meshes."""
+    """Gan et al.: one phase between two meshes."""
     x = np.linspace(-np.pi, np.pi, 500)
     theirs = {"modes": 3, "input_state": "packed", "space": "fock", "layout": "rectangle"}
     theirs |= {"cell": "full", "mesh_depth": 1, "encoding": "direct", "data_modes": "one"}

@@ -17,6 +17,7 @@ from photonas.evaluation.importance import gene_importance
 from photonas.evaluation.names import NAMES, obstacle
 from photonas.families.photonic import Photonic
 from photonas.optics.mesh import MeshCircuit
+from photonas.qpu import DEFAULT_SECONDS
 from photonas.report import (
     analysis_charts,
     diagrams,
@@ -143,6 +144,7 @@ def render(run: Snapshot, *, classical: bool = False) -> Page:
         near_best=NEAR_BEST * run.setup.score_unit if points else None,
         front=points,
         against=against,
+        usual_seconds=DEFAULT_SECONDS,
         photonic=issubclass(run.registry.get("family", run.settings.family), Photonic),
         mesh=isinstance(circuit, MeshCircuit),
         train_point=points and repeat.train_point(run, _good_and_fast(run, points)),
