@@ -1,7 +1,5 @@
 """`photonas predict`: from a file of samples to a CSV of predictions, a piece at a time."""
 
-from __future__ import annotations
-
 import math
 import os
 import shutil

@@ -1,7 +1,5 @@
 """A quantum processor as a search sees it: its noise, a circuit's time on it, and the limits."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace

@@ -98,7 +98,7 @@ class Settings(BaseModel):
         return "parameters" if self.max_parameters else None
 
     @classmethod
-    def parse(cls, options: Mapping[str, Any]) -> "Settings":
+    def parse(cls, options: Mapping[str, Any]) -> Settings:
         """Options that are given override those of the file that `config` names."""
         given = {name: value for name, value in options.items() if value is not None}
         config = given.pop("config", None)

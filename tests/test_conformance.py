@@ -5,7 +5,6 @@ import threading
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import distribution
-from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -41,7 +40,7 @@ def test_a_built_in_conforms(check):
 
 
 X, Y = np.random.default_rng(0).normal(size=(30, 2)), np.arange(30) % 2
-CALLS = count()
+CALLS = iter(range(1000))
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet"])

@@ -50,7 +50,7 @@ def test_it_opens_with_the_answer(reported):
     expected = [
         f"{result['test_accuracy']:.2%} 95% interval {low:.2%} to {high:.2%}",
         analyze(reported, "baseline")["baseline"]["summary"],
-        "On ascella It fits",
+        "On ascella Too slow",
         "The winning architecture",
         "Its circuit",
         "Confusion matrix",

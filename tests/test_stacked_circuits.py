@@ -48,7 +48,7 @@ def fused(layers, x, grad, helper=None):
 
 def test_the_fused_piece_takes_any_circuit():
     layers, x, grad = layers_and_batch(20)
-    expected = list(map(alone, layers, x, grad))
+    expected = list(map(alone, layers, x, grad, strict=True))
     torch.testing.assert_close(fused(layers, x, grad), expected, atol=0, rtol=0)
     assert not circuits.Circuits.accepts(PhotonicLayer.from_merlin(random_layer(6)))  # amplitudes
 
@@ -73,7 +73,7 @@ def test_the_cuda_piece_takes_any_circuit():
 
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     layers, x, grad = layers_and_batch(3)
-    expected = list(map(alone, layers, x, grad))
+    expected = list(map(alone, layers, x, grad, strict=True))
     members = {Member(layer): n for n, layer in enumerate(layers)}
     piece, x, grad = Circuits(list(members), 3, device), x.to(device), grad.to(device)
     with torch.no_grad():

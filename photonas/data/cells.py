@@ -1,7 +1,5 @@
 """Numbers, dates and categories, from columns of text as people write them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from typing import Any

@@ -1,7 +1,5 @@
 """How a table's columns become numbers, once `survey.py` has chosen them."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property

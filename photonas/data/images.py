@@ -1,7 +1,5 @@
 """Image files and arrays, brought to one size."""
 
-from __future__ import annotations
-
 import os
 import warnings
 from collections.abc import Iterator, Sequence

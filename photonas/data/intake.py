@@ -1,7 +1,5 @@
 """From raw samples in any form to the array that a model was trained on."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from typing import Any

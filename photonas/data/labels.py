@@ -1,7 +1,5 @@
 """The user's labels, as classes numbered from 0 or as numbers. `tasks/targets.py` says which."""
 
-from __future__ import annotations
-
 import math
 import re
 import unicodedata

@@ -1,7 +1,5 @@
 """Columns whose cells are lists of numbers, such as [0.0, 0.5]."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -20,7 +18,7 @@ def are_written(text: cells.Text) -> bool:
     top = text[: cells.SAMPLE]
     if not pc.any(pc.starts_with(top, "["), min_count=0).as_py():
         return False
-    return cells.matches(top, WRITTEN).sum() > (~cells.missing(top)).sum() / 2
+    return bool(cells.matches(top, WRITTEN).sum() > (~cells.missing(top)).sum() / 2)
 
 
 def numbers(column: Any, length: int = 0) -> NDArray[np.float64]:

@@ -1,7 +1,5 @@
 """What a column's name suggests about its use."""
 
-from __future__ import annotations
-
 import re
 
 from photonas.data.tables import UNNAMED

@@ -1,7 +1,5 @@
 """What the user may say about how the data is read and split."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path

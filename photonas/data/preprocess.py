@@ -1,7 +1,5 @@
 """From raw samples to what a network takes, fitted on the training rows alone."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, fields
@@ -137,7 +135,7 @@ def _taming(raw: NDArray, intake: Intake, plain: bool) -> Taming:
     own = Taming.fit(raw, indicators[:width])
     flags = np.isnan(raw[:, intake.columns.flagged]).astype(float)
     of_flags = Taming.fit(flags, indicators[width:])
-    return Taming(*map(np.append, vars(own).values(), vars(of_flags).values()))
+    return Taming(*map(np.append, vars(own).values(), vars(of_flags).values(), strict=True))
 
 
 def _principal_axes(standard: NDArray, count: int) -> NDArray:

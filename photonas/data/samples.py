@@ -1,7 +1,5 @@
 """Prepared samples, which all workers share, and selections of their rows."""
 
-from __future__ import annotations
-
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property

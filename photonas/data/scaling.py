@@ -4,8 +4,6 @@ scikit-learn's scalers either leave an outlier as far out as it was, or change t
 column. Here a column is changed only where its own values call for it.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -5,8 +5,6 @@ folders. It returns a `Dataset`, or a table as one DataFrame or an iterable of t
 numbers the rows in messages if it is named "row"; `attrs` may hold "notes" and the "delimiter".
 """
 
-from __future__ import annotations
-
 import os
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """The one way in which rows are divided: for the test, for validation and into folds."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from itertools import pairwise

@@ -4,8 +4,6 @@ A column's kind is read from the whole table, so that it does not depend on the 
 and its categories are learnt from the training rows alone.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -233,7 +231,7 @@ def _unfit(each: Surveyed, table: Table) -> str:
 
 
 def _differ(each: Surveyed) -> bool:
-    return each.distinct == each.present.sum() >= ENOUGH_ROWS
+    return each.distinct == int(each.present.sum()) >= ENOUGH_ROWS
 
 
 def counts_rows(each: Surveyed) -> bool:

@@ -1,7 +1,5 @@
 """A table's raw cells, and where each came from."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import Counter

@@ -1,7 +1,5 @@
 """Numbers that are written with a unit, such as 5 kg, 9.8 m/s^2, $5 or 12k."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 

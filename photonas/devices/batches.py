@@ -1,7 +1,5 @@
 """`photonas predict --processor`: one quote for a whole file, and then its samples."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable
 from itertools import count

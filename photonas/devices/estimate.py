@@ -1,7 +1,5 @@
 """A sample's time and price on a device."""
 
-from __future__ import annotations
-
 import math
 import time
 from dataclasses import replace

@@ -88,7 +88,7 @@ class Jobs:
         try:  # a cancelled job may hold some events
             counts = job.get_results()["results"]
             return [(list(state), int(count)) for state, count in counts.items()]
-        except (OSError, RuntimeError, KeyError, TypeError):
+        except OSError, RuntimeError, KeyError, TypeError:
             if not job.status.failed:
                 raise
         record.unlink()

@@ -1,7 +1,5 @@
 """A trained model whose circuit runs on a Perceval processor."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable

@@ -39,7 +39,7 @@ def repeatable() -> Iterator[None]:
 
 
 @contextmanager
-def open_engine(name: str, spare_core: bool = False) -> Iterator["Engine"]:
+def open_engine(name: str, spare_core: bool = False) -> Iterator[Engine]:
     with repeatable(), ExitStack() as exits:
         helper = None
         if name == "cuda":

@@ -1,7 +1,5 @@
 """What an analysis works with, and full trainings that are kept so that none is done twice."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace

@@ -167,7 +167,7 @@ class GroupedGASampler(BaseSampler):
     def _ranked(self, study: Study, number: int) -> list[FrozenTrial]:
         """Sorted once for a generation, not for each slot. A finished trial never changes."""
         pool, (known, ranked) = self._pool(study, number), self._last_ranking
-        if len(pool) != len(known) or not all(map(operator.is_, pool, known)):
+        if len(pool) != len(known) or not all(map(operator.is_, pool, known, strict=True)):
             ranked = best_first(pool, study.directions)
             self._last_ranking = pool, ranked
         return ranked

@@ -4,8 +4,6 @@ Each has a thread here, which admits it, sends it the samples once and feeds it 
 Calls are pinned to their worker, so Dask never moves samples or repeats a call that crashed.
 """
 
-from __future__ import annotations
-
 import logging
 import queue
 import threading

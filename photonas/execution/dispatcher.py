@@ -4,8 +4,6 @@ An outcome does not depend on its stack or on where it paused, so all of that is
 number of workers and the clock.
 """
 
-from __future__ import annotations
-
 import errno
 import logging
 import time

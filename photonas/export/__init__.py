@@ -1,7 +1,5 @@
 """A trained model in forms that need no photonas."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 from importlib import import_module

@@ -88,7 +88,7 @@ class HybridGenes(CheckedGenes):
             raise Mismatch(str(error)) from None
         return MeshCircuit.of(inputs, min(self.q_output_size or inputs, outcomes), **options)
 
-    def canonical(self, sample: tuple[int, ...]) -> "HybridGenes":
+    def canonical(self, sample: tuple[int, ...]) -> HybridGenes:
         """The same for all genomes that build the same classical parts for this shape of sample."""
         same: dict[str, Any] = {}
         if self.pre_depth == 0:

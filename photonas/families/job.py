@@ -1,7 +1,5 @@
 """A fit to be done and what came of it, as plain data that passes between processes."""
 
-from __future__ import annotations
-
 import hashlib
 import traceback
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The training loop. The search, the final training and the analyses all run this one."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext

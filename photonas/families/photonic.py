@@ -1,7 +1,5 @@
 """What the families with a circuit share."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

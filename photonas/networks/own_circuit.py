@@ -1,7 +1,5 @@
 """The user's own circuit: a function that returns a layer, read into plain data."""
 
-from __future__ import annotations
-
 import inspect
 import json
 import math

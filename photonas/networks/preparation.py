@@ -1,7 +1,5 @@
 """The preprocessor as a torch module."""
 
-from __future__ import annotations
-
 import math
 
 import torch

@@ -220,15 +220,15 @@ class Circuit(Costs):
         count = self.ungrouped_outputs
         return groups_of(count, self.group_count or count, self.grouping)
 
-    def general(self) -> "Circuit":
+    def general(self) -> Circuit:
         """Itself, so that code can take a `MeshCircuit` too."""
         return self
 
-    def grouped(self, outputs: int | None, grouping: Grouping = "mod") -> "Circuit":
+    def grouped(self, outputs: int | None, grouping: Grouping = "mod") -> Circuit:
         """The same circuit with its results summed into so many outputs, or into none."""
         return replace(self, group_count=outputs, grouping=grouping)
 
-    def whole_state(self) -> "Circuit":
+    def whole_state(self) -> Circuit:
         """The same optics, giving the amplitude of every Fock state."""
         unread = replace(self, group_count=None, detection=None)
         return replace(unread, space="fock", measurement="amplitudes")
@@ -237,7 +237,7 @@ class Circuit(Costs):
         return json.dumps(vars(self) | {"elements": list(map(element_to_json, self.elements))})
 
     @classmethod
-    def from_json(cls, text: str) -> "Circuit":
+    def from_json(cls, text: str) -> Circuit:
         try:
             fields = {name: tuples(value) for name, value in json.loads(text).items()}
             fields["elements"] = tuple(map(element_from_json, fields["elements"]))

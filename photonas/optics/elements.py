@@ -18,22 +18,22 @@ class Angle(NamedTuple):
     inputs: Terms = ()
 
     @classmethod
-    def of_weight(cls, position: int) -> "Angle":
+    def of_weight(cls, position: int) -> Angle:
         return cls(weights=((position, 1.0),))
 
     @classmethod
-    def of_input(cls, position: int, scale: float = 1.0) -> "Angle":
+    def of_input(cls, position: int, scale: float = 1.0) -> Angle:
         return cls(inputs=((position, scale),))
 
     @property
     def fixed(self) -> bool:
         return not (self.weights or self.inputs)
 
-    def times(self, scale: float) -> "Angle":
+    def times(self, scale: float) -> Angle:
         weights, inputs = (tuple((n, scale * f) for n, f in terms) for terms in self[1:])
         return Angle(scale * self.offset, weights, inputs)
 
-    def plus(self, other: "Angle") -> "Angle":
+    def plus(self, other: Angle) -> Angle:
         return Angle(
             self.offset + other.offset, self.weights + other.weights, self.inputs + other.inputs
         )
@@ -60,7 +60,7 @@ class Splitter(NamedTuple):
     phi_br: Angle = ZERO
     convention: Literal["Rx", "Ry", "H"] = "Rx"
 
-    def as_rx(self) -> "Splitter":
+    def as_rx(self) -> Splitter:
         """The same matrix. The conventions differ by quarter turns at the two bottom ports."""
         if self.convention == "Rx":
             return self
@@ -86,7 +86,7 @@ class Unitary(NamedTuple):
     rows: tuple[tuple[complex, ...], ...]
 
     @classmethod
-    def of(cls, mode: int, matrix: Any) -> "Unitary":
+    def of(cls, mode: int, matrix: Any) -> Unitary:
         return cls(mode, tuple(map(tuple, np.asarray(matrix, complex).tolist())))
 
 

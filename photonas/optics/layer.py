@@ -1,7 +1,5 @@
 """A circuit as a torch module."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -62,7 +62,7 @@ class MeshCircuit(Costs):
         depth: int = 1,
         uploads: int = 1,
         grouping: Grouping = "mod",
-    ) -> "MeshCircuit":
+    ) -> MeshCircuit:
         """A circuit that is `QuantumLayer.simple`'s in whatever is left unsaid."""
         modes = inputs + 1 if modes is None else modes
         photons = (modes + 1) // 2 if photons is None else photons
@@ -105,7 +105,7 @@ class MeshCircuit(Costs):
         """MerLin's names: the first block's phases, and those of all later blocks."""
         return ("LI_simple", self.block_phases), ("RI_simple", self.block_phases * self.uploads)
 
-    def grouped(self, outputs: int | None, grouping: Grouping = "mod") -> "MeshCircuit":
+    def grouped(self, outputs: int | None, grouping: Grouping = "mod") -> MeshCircuit:
         return replace(self, outputs=outputs or self.outcomes, grouping=grouping)
 
     def general(self) -> Circuit:

@@ -13,7 +13,7 @@ from photonas.optics.circuit import IDEAL, Circuit, Noise
 from photonas.optics.mesh import MeshCircuit
 from photonas.optics.route import Layers, Route
 
-PLANS: WeakValueDictionary[str, "Plan"] = WeakValueDictionary()
+PLANS: WeakValueDictionary[str, Plan] = WeakValueDictionary()
 """By name, which is all that a graph of `torch.compile` can hold."""
 _NUMBERS = count()
 

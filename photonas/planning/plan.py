@@ -1,7 +1,5 @@
 """What a run will do: its space and its budgets."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """All that is fixed about a run. It needs no samples, so a stored run has one too."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import partial

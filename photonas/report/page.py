@@ -1,7 +1,5 @@
 """What the report says of a run, gathered and put into its template."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from importlib.metadata import version

@@ -52,7 +52,7 @@ def open_database(text: str) -> RDBStorage:
 def _parse(text: str) -> sql.URL:
     try:
         url = sql.make_url(text)
-    except (sql.exc.ArgumentError, ValueError):
+    except sql.exc.ArgumentError, ValueError:
         raise InputError("--storage takes a database URL, such as sqlite:///studies.db.") from None
     # The rest of such a password would be taken for the host, and sent to the name server.
     if url.password is not None and text.count("@") > 1 + (url.username or "").count("@"):

@@ -4,8 +4,6 @@ A trial is written once, when it has ended, and trials are written in order. So 
 running trial behind, and trial n is always slot n mod P of generation n div P.
 """
 
-from __future__ import annotations
-
 import time
 import warnings
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """run.json: what a run was started with, and whether another command may go on with it."""
 
-from __future__ import annotations
-
 import math
 import secrets
 from dataclasses import is_dataclass

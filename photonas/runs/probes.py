@@ -99,5 +99,5 @@ def _model_probe(candidate: Candidate, weights: Weights) -> list[float]:
         return probes.thinned(
             np.concatenate([x for x, _ in fitting.outputs(candidate, weights, rows)])
         )
-    except (KeyError, ValueError, RuntimeError):
+    except KeyError, ValueError, RuntimeError:
         return []

@@ -1,7 +1,5 @@
 """result.json: the winner, and how its saved model did on the test rows."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

@@ -194,6 +194,6 @@ def _stamp(folder: RunFolder) -> list[tuple[int, ...] | None]:
 def _version(path: Path) -> tuple[int, ...] | None:
     try:
         status = path.stat()
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
     return status.st_ino, status.st_mtime_ns, status.st_size

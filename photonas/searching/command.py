@@ -1,7 +1,5 @@
 """One `search` or `train`, from its settings to result.json."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from functools import partial

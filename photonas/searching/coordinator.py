@@ -1,7 +1,5 @@
 """The search itself: ask for a generation, have the new candidates assessed, record them."""
 
-from __future__ import annotations
-
 import math
 import shutil
 from collections.abc import Callable, Sequence

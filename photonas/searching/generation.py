@@ -1,7 +1,5 @@
 """Having the proxy score one generation's new candidates."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace

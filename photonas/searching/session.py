@@ -1,7 +1,5 @@
 """What one command trains with: a run's setup, its rows and the workers."""
 
-from __future__ import annotations
-
 import math
 import shutil
 import tempfile

@@ -1,7 +1,7 @@
 """Elementary functions on whole vectors. libm would take the lanes one by one."""
 
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -17,9 +17,9 @@ from photonas.simd.vector import (
 )
 
 # What kernels' annotations mean. numba infers the real types, and mypy cannot know them.
-Vec: TypeAlias = Any
-Ptr: TypeAlias = Any
-Record: TypeAlias = Any
+type Vec = Any
+type Ptr = Any
+type Record = Any
 
 # Taylor coefficients, highest first. The trigonometric ones reach float64's precision.
 _EXP = np.array([1 / math.factorial(k) for k in range(7)][::-1])

@@ -34,7 +34,7 @@ class Vector(types.Type):
         self.real, self.width, self.parts = real, width, parts
         super().__init__(f"Vector({real}, {width}, {parts})")
 
-    def with_parts(self, parts: int) -> "Vector":
+    def with_parts(self, parts: int) -> Vector:
         return Vector(self.real, self.width, parts)
 
     @property

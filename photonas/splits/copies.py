@@ -1,7 +1,5 @@
 """Samples that are copies of each other, as opposed to equal by chance."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterable, Iterator
 

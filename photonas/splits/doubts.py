@@ -1,7 +1,5 @@
 """The questions that stop a run, where a guess about a column could give a false score."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from itertools import chain

@@ -1,7 +1,5 @@
 """The splits of a run that was stored in format 1, which had classes and a stratified split."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

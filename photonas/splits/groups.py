@@ -1,7 +1,5 @@
 """Which column of a table says what patient, batch or the like each row comes from."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from itertools import islice
@@ -129,7 +127,7 @@ def in_order(each: Surveyed) -> NDArray:
 
 
 def _repeats(each: Surveyed) -> bool:
-    return 1 < each.distinct < each.present.sum()
+    return 1 < each.distinct < int(each.present.sum())
 
 
 def _are_codes(each: Surveyed) -> bool:

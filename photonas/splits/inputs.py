@@ -1,7 +1,5 @@
 """A dataset's samples and labels, checked and brought to one of three forms."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What a test set of the user's own has in common with the training data."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Reading a dataset, and sealing its test set."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

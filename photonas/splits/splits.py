@@ -1,7 +1,5 @@
 """The training rows and the test set, and what the user is told about them."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

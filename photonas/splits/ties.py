@@ -1,7 +1,5 @@
 """What ties samples together, so that a split must respect it: groups, copies and time."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Which columns of a table say when each row was recorded."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """A model's answers for some rows, and a way to score them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any

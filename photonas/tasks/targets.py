@@ -1,7 +1,5 @@
 """Which task the labels ask for, and the labels as its targets."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -5,8 +5,6 @@ def test_conformance(check):
     check()
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What the checks share: small data, and small runs with the thing under test."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The checks of a dataset, and of a reader of files."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The check of a phase encoder."""
 
-from __future__ import annotations
-
 import pickle
 
 import cloudpickle

@@ -1,7 +1,5 @@
 """The checks of a family of models, and of a metric."""
 
-from __future__ import annotations
-
 import pickle
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The check of a timing backend."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from itertools import product

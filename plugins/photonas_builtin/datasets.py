@@ -109,7 +109,7 @@ def _fetch(url: str, path: Path) -> None:
 def _verified(path: Path, md5: str) -> bytes | None:
     try:
         content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-    except (gzip.BadGzipFile, EOFError, zlib.error):
+    except gzip.BadGzipFile, EOFError, zlib.error:
         return None
     return content if hashlib.md5(content, usedforsecurity=False).hexdigest() == md5 else None
 

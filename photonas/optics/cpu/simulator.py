@@ -91,7 +91,7 @@ class Simulator:
         )
         self.spare: list[Workspace] = []
 
-    def workspace(self, blocks: int, threads: int = 1) -> "Workspace":
+    def workspace(self, blocks: int, threads: int = 1) -> Workspace:
         """Room to keep so many blocks, as far as one thread's part of `KEPT_BYTES` allows."""
         slots = min(blocks, KEPT_BYTES // (self.slot_bytes * threads)) or 1
         try:

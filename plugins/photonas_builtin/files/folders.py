@@ -1,7 +1,5 @@
 """A folder of images, or of a table's Parquet parts."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

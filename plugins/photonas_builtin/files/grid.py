@@ -1,7 +1,5 @@
 """Which of a file's rows are the header and the data. CSV files and spreadsheets share this."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator

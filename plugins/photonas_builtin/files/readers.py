@@ -1,7 +1,5 @@
 """One library call for each format."""
 
-from __future__ import annotations
-
 import csv
 import gzip
 import re
