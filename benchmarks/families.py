@@ -1,17 +1,42 @@
 """Each family with a circuit beside its controls, as rows of a Markdown table.
 
-Runs are kept under OUT, so repeating the command resumes it.
+A folder of tables gives one row for each family, with their mean scores. Runs are kept under OUT,
+so repeating the command resumes it.
 
-    python benchmarks/families.py OUT digits TABLE.csv...
+    python benchmarks/families.py OUT digits mnist FOLDER... --mnist-rows 5000
 """
 
 import argparse
+import sys
+import time
+from dataclasses import replace
 from pathlib import Path
+from statistics import mean
 
 import photonas
+from photonas_builtin.datasets import photonas_datasets
 
+BUDGET = "population", "generations", "finalists"
 CONTROLS = "searched", "distinguishable", "svm", "boosting"
-VERDICTS = {"better": "yes", "worse": "no", "no difference": "unclear"}
+
+
+def sources(data, options):
+    if Path(data).is_dir():
+        return {path.name.split(".")[0]: str(path) for path in sorted(Path(data).iterdir())}
+    if data == "mnist" and (rows := options.mnist_rows):
+        whole = photonas_datasets()[data](options.data_dir)
+        return {data: replace(whole, X=whole.X[:rows], y=whole.y[:rows])}
+    return {data: data}
+
+
+def baseline(name, data, family, options):
+    started, common = time.perf_counter(), {"workers": options.workers, "progress": False}
+    budget = {each: getattr(options, each) for each in BUDGET}
+    where = {"out": options.out / f"{name}-{family}", "data_dir": options.data_dir}
+    run = photonas.search(data, family=family, report=False, **where, **budget, **common)
+    found = photonas.analyze(run, "baseline", data=data, **common)["baseline"]
+    print(f"{name}, {family}: {time.perf_counter() - started:.0f} s", file=sys.stderr)
+    return found
 
 
 def main():
@@ -19,23 +44,19 @@ def main():
     parser.add_argument("out", type=Path)
     parser.add_argument("data", nargs="+")
     parser.add_argument("--families", default="hybrid,circuit,reservoir,kernel")
-    parser.add_argument("--data-dir")
-    parser.add_argument("--workers", type=int)
+    parser.add_argument("--data-dir", type=Path)
+    for name in (*BUDGET, "workers", "mnist-rows"):
+        parser.add_argument(f"--{name}", type=int)
     options = parser.parse_args()
-    common = {"workers": options.workers, "progress": False}
     for data in options.data:
-        name = Path(data).name.split(".")[0]
         for family in options.families.split(","):
-            where = {"out": options.out / f"{name}-{family}", "data_dir": options.data_dir}
-            try:
-                run = photonas.search(data, family=family, report=False, **where, **common)
-            except photonas.InputError as error:
-                print(f"| {name} | {family} | {error} |", flush=True)
-                continue
-            found = photonas.analyze(run, "baseline", **common)["baseline"]
-            scores = [f"{found['models'][each]['score']:.3f}" for each in (family, *CONTROLS)]
-            verdicts = [VERDICTS[found[each]] for each in ("verdict", "interference")]
-            print("|", " | ".join([name, family, *scores, *verdicts]), "|", flush=True)
+            found = [baseline(*each, family, options) for each in sources(data, options).items()]
+            cells = [Path(data).name, family]
+            for model in (family, *CONTROLS):
+                cells.append(f"{mean(each['models'][model]['score'] for each in found):.3f}")
+            for question in ("verdict", "interference"):
+                cells.append(str(sum(each[question] == "better" for each in found)))
+            print("|", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":

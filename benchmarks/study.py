@@ -1,10 +1,12 @@
 """A whole `--preset paper` study beside the baseline, on the same cores.
 
-Ours is run in full, as a command. The baseline's total is extrapolated: a sample of the candidates
-that ours trained takes some steps on MerLin, one process per core, and so does the winner.
+Ours is run as a command, in full or for its first generations and epochs. The baseline's total is
+extrapolated: a sample of the candidates that ours trained takes some steps on MerLin, one process
+per core, and so does the winner.
 
     python benchmarks/study.py digits
-    python benchmarks/study.py mnist --data-dir DIR --sample 8 --steps 4 --timed-epochs 5
+    python benchmarks/study.py mnist --data-dir DIR --sample 8 --steps 4 \\
+        --timed-generations 4 --timed-epochs 3
 """
 
 import argparse
@@ -24,7 +26,7 @@ import torch
 
 from photonas.runs.run import snapshot
 
-FINAL_EPOCHS = 100
+GENERATIONS, FINAL_EPOCHS = 30, 100
 
 
 def random_rows(count, side, d):
@@ -79,6 +81,7 @@ def main():
     parser.add_argument("data")
     parser.add_argument("--sample", type=int, default=24)
     parser.add_argument("--steps", type=int, default=20)
+    parser.add_argument("--timed-generations", type=int, default=GENERATIONS)
     parser.add_argument("--timed-epochs", type=int, default=FINAL_EPOCHS)
     parser.add_argument("--out")
     options, others = parser.parse_known_args()
@@ -86,15 +89,20 @@ def main():
         out = options.out or folder
         command = [sys.executable, "-m", "photonas", "search", options.data, "--preset=paper"]
         command.append(f"--final-epochs={options.timed_epochs}")
+        command.append(f"--generations={options.timed_generations}")
         seconds, _ = timed(
             subprocess.check_call, [*command, "--no-report", f"--out={out}", *others]
         )
         run = snapshot(out)
         rest = run.outcome.seconds * (FINAL_EPOCHS / options.timed_epochs - 1)
+        more = GENERATIONS / options.timed_generations
+        spent = run.result.seconds
+        rest += (spent["training"] + spent["coordination"] - run.outcome.seconds) * (more - 1)
         print(f"photonas: {seconds:.1f} s", {k: round(v, 1) for k, v in run.result.seconds.items()})
         search, final = extrapolate(run, options.sample, options.steps)
+        search *= more
     if rest:
-        print(f"photonas, extrapolated to {FINAL_EPOCHS} epochs: {seconds + rest:.0f} s")
+        print(f"photonas, extrapolated to the whole study: {seconds + rest:.0f} s")
     print(f"baseline, extrapolated: {search:.0f} s to search + {final:.0f} s to train the winner")
     print(f"ratio: {(search + final) / (seconds + rest):.0f}")
 

@@ -11,6 +11,7 @@ import pytest
 from distributed import Client
 from helpers import QUIET, TINY, assert_same_run, refused
 from processes import DaskCluster, free_port, wait_for, written_trials
+from sklearn.datasets import load_iris
 
 import photonas
 from photonas.execution import cluster as cluster_module
@@ -58,6 +59,15 @@ def test_two_workers_get_the_data_once_and_give_the_local_run(local, shared, tmp
     assert [count for (split, _), count in sent.items() if split == "train"] == [1, 1]
     assert shared.status == "running"
     wait_for(lambda: not shared.who_has(), 10)
+
+
+@pytest.mark.parametrize("family", ["circuit", "reservoir", "kernel"])
+def test_each_family_gives_the_local_run(family, shared, tmp_path):
+    iris = photonas.Dataset(*load_iris(return_X_y=True))
+    short = {"family": family, "population": 4, "generations": 2, "finalists": 0}
+    short |= {"proxy_epochs": 3, "final_epochs": 3}
+    far = photonas.search(iris, out=tmp_path / "far", scheduler=shared, **short, **SILENT)
+    assert_same_run(far, photonas.search(iris, out=tmp_path / "here", **short, **QUIET))
 
 
 def test_analyses_and_the_estimator_take_a_scheduler(shared, tmp_path, digits_run):
