@@ -140,13 +140,12 @@ HELD_OUT = {
 CIRCUITS = TUNED | HELD_OUT
 
 
-def one_pass(name, model, batch):
+def one_pass(name, model, batch, device="cpu"):
+    like = {"device": device, "requires_grad": True}
     if name.startswith("amplitudes in"):
-        inputs = [torch.randn(batch, model.output_size, dtype=torch.cfloat, requires_grad=True)]
+        inputs = [torch.randn(batch, model.output_size, dtype=torch.cfloat, **like)]
     else:
-        inputs = (
-            [torch.rand(batch, model.input_size, requires_grad=True)] if model.input_size else []
-        )
+        inputs = [torch.rand(batch, model.input_size, **like)] if model.input_size else []
     grad = torch.rand_like(model(*inputs))
     return lambda: model(*inputs).backward(grad)
 

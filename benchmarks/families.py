@@ -16,7 +16,7 @@ from statistics import mean
 import photonas
 from photonas_builtin.datasets import photonas_datasets
 
-BUDGET = "population", "generations", "finalists"
+BUDGET = "population", "generations", "finalists", "final_epochs"
 CONTROLS = "searched", "distinguishable", "svm", "boosting"
 
 
@@ -45,8 +45,8 @@ def main():
     parser.add_argument("data", nargs="+")
     parser.add_argument("--families", default="hybrid,circuit,reservoir,kernel")
     parser.add_argument("--data-dir", type=Path)
-    for name in (*BUDGET, "workers", "mnist-rows"):
-        parser.add_argument(f"--{name}", type=int)
+    for name in (*BUDGET, "workers", "mnist_rows"):
+        parser.add_argument("--" + name.replace("_", "-"), type=int)
     options = parser.parse_args()
     for data in options.data:
         for family in options.families.split(","):

@@ -1,6 +1,8 @@
-"""On one GPU: a generation's circuits beside MerLin's, and the paper's search on MNIST.
+"""On one GPU: single layers and a generation's circuits beside MerLin's, and the paper's search.
 
 python benchmarks/gpu.py layer [--modes 9 12 17] [--batch 16 64]
+python benchmarks/gpu.py circuits
+python benchmarks/gpu.py stack [--modes 9 12 17] [--batch 16 64]
 python benchmarks/gpu.py search [--data-dir DIR]
 """
 
@@ -9,9 +11,11 @@ import statistics
 import tempfile
 import time
 from functools import partial
+from itertools import product
 
 import merlin
 import torch
+from circuits import CIRCUITS, one_pass
 from layer import OUTPUTS, seconds
 
 import photonas
@@ -40,7 +44,37 @@ def stacked(simulator, layers, x, grad):
     return results
 
 
+def beside_merlin(cases, device):
+    """Each case is a name, what makes MerLin's layer, and a batch size."""
+
+    def finished(run):
+        run()
+        torch.get_device_module(device).synchronize()
+
+    ratios = []
+    print(f"{'':32} batch  MerLin ms  ours ms  ratio")
+    for name, make, batch in cases:
+        layers = make().to(device), photonas.accelerate(make().to(device))
+        passes = [partial(finished, one_pass(name, each, batch, device)) for each in layers]
+        peer, native = (1e3 * seconds(run, 0.3) for run in passes)
+        ratios.append(peer / native)
+        print(f"{name:32} {batch:5} {peer:10.2f} {native:8.3f} {ratios[-1]:6.0f}", flush=True)
+    print(f"geometric mean {statistics.geometric_mean(ratios):.0f}, least {min(ratios):.0f}")
+
+
 def layer(options):
+    cases = [
+        (f"simple, {modes} modes", partial(merlin.QuantumLayer.simple, modes - 1, OUTPUTS), batch)
+        for modes, batch in product(options.modes, options.batch)
+    ]
+    beside_merlin(cases, options.device)
+
+
+def circuits(options):
+    beside_merlin([(name, *case) for name, case in CIRCUITS.items()], options.device)
+
+
+def stack(options):
     device, ratios = torch.device(options.device), []
     print("modes  batch  MerLin ms  photonas ms   ratio  from MerLin  from the CPU")
     for modes in options.modes:
@@ -68,19 +102,22 @@ def layer(options):
 def search(options):
     with tempfile.TemporaryDirectory() as out:
         started = time.perf_counter()
-        study = {"preset": "paper", "final_epochs": 1, "report": False, "workers": 1, "out": out}
-        run = photonas.search("mnist", data_dir=options.data_dir, device=options.device, **study)
+        where = {"device": options.device, "workers": options.workers}
+        study = {"preset": "paper", "final_epochs": 1, "report": False, "out": out}
+        run = photonas.search("mnist", data_dir=options.data_dir, **where, **study)
         wall, fitness = time.perf_counter() - started, run.result["fitness"]
     print(f"{wall:.0f} s, with one epoch of the full training; best fitness {fitness:.4f}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["layer", "search"])
+    parts = {each.__name__: each for each in (layer, circuits, stack, search)}
+    parser.add_argument("part", choices=parts)
     parser.add_argument("--modes", type=int, nargs="+", default=[9, 12, 17])
     parser.add_argument("--batch", type=int, nargs="+", default=[16, 64])
     parser.add_argument("--circuits", type=int, default=20)
     parser.add_argument("--data-dir")
+    parser.add_argument("--workers", type=int)
     parser.add_argument("--device", default="cuda", help="cpu needs TRITON_INTERPRET=1")
     options = parser.parse_args()
-    {"layer": layer, "search": search}[options.part](options)
+    parts[options.part](options)
