@@ -78,6 +78,9 @@ class Estimate:
         cost_eur: The price of one sample, if the device has one.
         spread: For some of the terms' names, the relative standard deviation.
         assumptions: Sentences that are shown with the figures.
+        setting_ms: What a user waits beyond the terms, while a cloud compiles and sets the circuit.
+        job_seconds: The time after which the device's cloud cuts a job, if it has a cloud.
+        cloud_shots: The events with any photon detected, which is what a cloud bills.
     """
 
     fits: bool
@@ -88,6 +91,9 @@ class Estimate:
     cost_eur: float | None = None
     spread: Mapping[str, float] = field(default_factory=dict)
     assumptions: Sequence[str] = ()
+    setting_ms: float = 0.0
+    job_seconds: float | None = None
+    cloud_shots: float | None = None
 
     @property
     def terms(self) -> dict[str, float]:
@@ -97,6 +103,14 @@ class Estimate:
     @property
     def quantum_ms(self) -> float:
         return sum(self.terms.values())
+
+    @property
+    def wait_seconds(self) -> float:
+        return (self.quantum_ms + self.setting_ms) / 1000
+
+    @property
+    def outlasts_job(self) -> bool:
+        return self.job_seconds is not None and self.wait_seconds > self.job_seconds
 
 
 class TimingBackend(Protocol):

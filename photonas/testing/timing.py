@@ -36,9 +36,11 @@ def _estimate(backend: TimingBackend, circuit: CircuitDescription) -> Estimate:
     except Exception as error:
         raise AssertionError(f"It must answer, with fits=False if need be: {circuit}") from error
     require(isinstance(estimate, Estimate), "It must return a photonas.Estimate.")
-    figures = estimate.terms | {"cost_eur": estimate.cost_eur or 0}
+    optional = "cost_eur", "setting_ms", "job_seconds", "cloud_shots"
+    figures = estimate.terms | {name: getattr(estimate, name) or 0 for name in optional}
     for name, value in figures.items():
         require(0 <= value < math.inf, f"{name} is {value} for {circuit}.")
+    require(estimate.job_seconds != 0, "`job_seconds` is None where jobs have no time limit.")
     for name, spread in estimate.spread.items():
         require(name in estimate.terms, f"`spread` has {name!r}, which is not a term.")
         require(spread >= 0, f"The spread of {name} is negative.")

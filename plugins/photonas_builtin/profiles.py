@@ -29,8 +29,11 @@ RANGES = {
     "reconfiguration_ms": (0, 1e7),
     "circuit_eur": (0, 1e6),
     "shot_eur": (0, 1e6),
+    "job_seconds": (1, 1e7),
 }
 PRICES = ("circuit_eur", "shot_eur")
+OPTIONAL = (*PRICES, "job_seconds")
+CLOUD = ("setting_seconds", "job_seconds")
 PERCEVAL_KEYS = {
     "Clock (MHz)": ("clock_mhz", 1),
     "Transmittance (%)": ("transmittance", 100),
@@ -50,6 +53,9 @@ class Profile:
         shot_eur: The price of an event with at least one photon detected.
         counts_photons: Its detectors tell one photon from two. Otherwise they are thresholds.
         source: Where the figures are from, as sentences.
+        setting_seconds: What a cloud takes to compile and set a circuit of 1, 2, ... photons.
+            Beyond the last, it grows in proportion to the photons.
+        job_seconds: The cloud's time limit for a job.
     """
 
     modes: int
@@ -63,12 +69,19 @@ class Profile:
     circuit_eur: float | None = None
     shot_eur: float | None = None
     source: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    # A run records the repr, so later fields stay out of it.
     counts_photons: bool = field(default=False, repr=False)
+    setting_seconds: tuple[float, ...] = field(default=(0.0,), repr=False)
+    job_seconds: float | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        for name in RANGES:
-            if name not in PRICES or (self.circuit_eur, self.shot_eur) != (None, None):
-                _check(name, getattr(self, name), *RANGES[name])
+        priced = (self.circuit_eur, self.shot_eur) != (None, None)
+        for name, bounds in RANGES.items():
+            value = getattr(self, name)
+            if value is not None or name not in OPTIONAL or (priced and name in PRICES):
+                _check(name, value, *bounds)
+        for seconds in self.setting_seconds or [None]:
+            _check("setting_seconds", seconds, 0, 1e6)
         if not isinstance(self.counts_photons, bool):
             raise InputError(f"'counts_photons' is true or false, not {self.counts_photons!r}.")
         if self.photons > self.modes:
@@ -87,6 +100,13 @@ class Profile:
                 "(events with any photon detected)."
             )
         odds = f"{kept:.3g}" if kept > RAREST else f"less than {RAREST:g}, taken as that,"
+        known = min(circuit.photons, len(self.setting_seconds))
+        setting = self.setting_seconds[known - 1] * circuit.photons / known
+        cloud = (
+            [f"Its cloud takes {setting:.3g} s to compile and set a circuit."] if setting else []
+        )
+        if self.job_seconds:
+            cloud.append(f"A job is cut at {self.job_seconds:g} s.")
         return Estimate(
             fits=circuit.modes <= self.modes and circuit.photons <= self.photons,
             prep_ms=self.reconfiguration_ms,
@@ -95,6 +115,9 @@ class Profile:
             latency_ms=LATENCY_MS,
             cost_eur=cost,
             spread=SPREAD,
+            setting_ms=1000 * setting,
+            job_seconds=self.job_seconds,
+            cloud_shots=billed,
             assumptions=[
                 f"The device has {self.modes} modes and {self.photons} photons, at "
                 f"{self.clock_mhz:g} MHz, and takes {self.reconfiguration_ms:g} ms to reconfigure.",
@@ -102,6 +125,7 @@ class Profile:
                 f"g2 {100 * self.g2:g}% and phase error {self.phase_error:g} rad.",
                 f"After loss and post-selection, a pulse has a chance of {odds} to give an event.",
                 price,
+                *cloud,
                 *self.source,
                 "The latency and the spread of each term are those of Q-PhotoNAS.",
             ],
@@ -121,20 +145,43 @@ def _check(name: str, value: Any, low: float, high: float) -> None:
         )
 
 
-def _quandela(modes: int, photons: int, clock_mhz: float) -> Profile:
-    source = (
-        "Modes, photons, clock and price are from Scaleway's Quantum as a Service documentation.",
+_SCALEWAY = "Scaleway's Quantum as a Service documentation"
+_LOG = (
+    "one user's public log of jobs on Belenos, from October 2026 "
+    "(Oichkatzelesfrettschen/gororoba-quantum on GitHub)"
+)
+_ASCELLA = Profile(
+    modes=12,
+    photons=6,
+    clock_mhz=4.0,
+    transmittance=0.06,
+    hom=0.85,
+    g2=0.01,
+    phase_error=0.02,
+    reconfiguration_ms=50.0,
+    circuit_eur=0.30,
+    shot_eur=1e-6,
+    # The middles of the log's ranges. It has none for 4 and 5 photons, which are interpolated.
+    setting_seconds=(8.5, 14.0, 26.0, 34.2, 42.3, 50.5),
+    job_seconds=300,
+    source=(
+        f"Modes, photons, clock and price are from {_SCALEWAY}.",
+        f"The cloud's times are borrowed from {_LOG}.",
         "Transmittance, HOM, g2, phase error and reconfiguration time are assumed, not measured.",
-    )
-    return Profile(modes, photons, clock_mhz, 0.06, 0.85, 0.01, 0.02, 50.0, 0.30, 1e-6, source)
-
-
-_ASCELLA = _quandela(12, 6, 4.0)
+    ),
+)
+_BELENOS_SOURCE = (
+    f"Modes, photons and price are from {_SCALEWAY}.",
+    f"Clock, transmittance and the cloud's times are from {_LOG}.",
+    "HOM, g2, phase error and reconfiguration time are assumed, not measured.",
+)
 _WHAT_IF = "This device does not exist: it is Ascella with electro-optic shifters, at 1 ns a layer."
 BUILT_IN = {
     "ascella": _ASCELLA,
-    "altair": _quandela(20, 10, 3.0),
-    "belenos": _quandela(24, 12, 3.0),
+    "altair": replace(_ASCELLA, modes=20, photons=10, clock_mhz=3.0),
+    "belenos": replace(
+        _ASCELLA, modes=24, photons=12, clock_mhz=4.94, transmittance=0.027, source=_BELENOS_SOURCE
+    ),
     "ascella-eo": replace(_ASCELLA, reconfiguration_ms=50e-6, source=(_WHAT_IF, *_ASCELLA.source)),
 }
 
@@ -149,13 +196,14 @@ def from_figures(figures: Mapping[str, Any]) -> Profile:
     if base is not None and base not in list(BUILT_IN):
         raise InputError(f"'base' cannot be {base!r}. Valid names: {', '.join(BUILT_IN)}.")
     if base:
-        assumed = {name: getattr(BUILT_IN[base], name) for name in RANGES}
-    elif figures.keys() & PERCEVAL_KEYS:  # Perceval never reports these two
-        assumed = {name: getattr(_ASCELLA, name) for name in ("phase_error", "reconfiguration_ms")}
+        assumed = {name: getattr(BUILT_IN[base], name) for name in (*RANGES, *CLOUD)}
+    elif figures.keys() & PERCEVAL_KEYS:
+        unreported = "phase_error", "reconfiguration_ms", *CLOUD
+        assumed = {name: getattr(_ASCELLA, name) for name in unreported}
     else:
         assumed = {}
     values = assumed | given
-    if missing := [name for name in RANGES if name not in values and name not in PRICES]:
+    if missing := [name for name in RANGES if name not in values and name not in OPTIONAL]:
         raise InputError(
             f"It lacks {', '.join(map(repr, missing))}. Add what is missing, or name a built-in "
             f"profile to take it from as 'base': {', '.join(BUILT_IN)}."
@@ -167,7 +215,7 @@ def from_figures(figures: Mapping[str, Any]) -> Profile:
 
 
 def _by_our_names(figures: Mapping[str, Any]) -> dict[str, Any]:
-    names, given = ["base", *RANGES, "counts_photons", *PERCEVAL_KEYS], {}
+    names, given = ["base", *RANGES, "counts_photons", "setting_seconds", *PERCEVAL_KEYS], {}
     for key, value in figures.items():
         name = key.strip().lower().replace("-", "_")
         if key in PERCEVAL_KEYS:
@@ -183,6 +231,8 @@ def _by_our_names(figures: Mapping[str, Any]) -> dict[str, Any]:
             raise InputError(f"Unknown field {key!r}.{hint} Valid names: {', '.join(names)}.")
         if name in given:
             raise InputError(f"{name!r} is given twice, the second time as {key!r}.")
+        if name == "setting_seconds":
+            value = tuple(value) if isinstance(value, list) else (value,)
         given[name] = value
     return given
 

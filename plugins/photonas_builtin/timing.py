@@ -26,7 +26,8 @@ class PaperFormula:
             spread=profiles.SPREAD,
             assumptions=[
                 "This is the paper's formula: 1 ms for each layer, 45% transmission at 80 MHz.",
-                "It leaves out post-selection and most of the loss, so devices are far slower.",
+                "It leaves out post-selection, most of the loss and the cloud's wait, and it sets "
+                "the layers one after another. So a chip may be slower than this, or faster.",
                 "Ascella has 12 modes and 6 photons.",
             ],
         )
