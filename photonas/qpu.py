@@ -11,6 +11,20 @@ from photonas.errors import InputError
 from photonas.optics.circuit import Noise
 
 DEFAULT_SECONDS = 1.0
+HEADROOM = 2
+
+
+def events_allowed(shots: int) -> int:
+    """A cloud may stop a circuit only after the time of so many events, and is paid for them.
+
+    The few more keep a small number of shots from giving none by chance.
+    """
+    return HEADROOM * (shots + 10)
+
+
+def rounded_up(price: float) -> float:
+    """To hundredths, so that it is enough."""
+    return math.ceil(100 * price - 1e-9) / 100
 
 
 def counts_photons(backend: TimingBackend) -> bool:
@@ -44,6 +58,8 @@ def estimate_on(backend: TimingBackend, circuit: CircuitDescription) -> Estimate
         **terms,
         fits=one.fits and not lacking,
         cost_eur=one.cost_eur and count * one.cost_eur,
+        setting_ms=count * one.setting_ms,
+        cloud_shots=one.cloud_shots and count * one.cloud_shots,
         assumptions=[*notes, *one.assumptions],
     )
 
@@ -55,6 +71,7 @@ class Qpu:
     Attributes:
         find: Gives its timing backend. That may be a plugin's, so it is found only when needed.
         interferes: False makes the photons distinguishable, for the control of that name.
+        budget: The euros that `test_samples` samples may cost together.
     """
 
     name: str
@@ -62,6 +79,8 @@ class Qpu:
     max_seconds: float = math.inf
     max_cost: float = math.inf
     interferes: bool = True
+    budget: float = math.inf
+    test_samples: int = 0
 
     ideal = False
     shot_counts = (10, 30, 100, 300, 1000, 3000, 10_000)
@@ -88,13 +107,30 @@ class Qpu:
         if not estimate.fits:
             return f"{circuit.modes} modes and {circuit.photons} photons do not fit {self.name}."
         if estimate.quantum_ms > 1000 * self.max_seconds:
-            seconds = estimate.quantum_ms / 1000
-            return f"A sample takes {seconds:.3g} s, over the limit of {self.max_seconds:g} s."
+            seconds, limit = estimate.quantum_ms / 1000, self.max_seconds
+            return f"A sample takes {seconds:.3g} s on the chip, over the limit of {limit:g} s."
         if estimate.cost_eur is None and self.max_cost < math.inf:
             raise InputError(f"{self.name} has no price, so --max-cost cannot be kept.")
         if (estimate.cost_eur or 0) > self.max_cost:
             return f"A sample costs €{estimate.cost_eur:.4f}, over the limit of €{self.max_cost:g}."
+        return self._over_budget(circuit) if self.budget < math.inf else None
+
+    def _over_budget(self, circuit: CircuitDescription) -> str | None:
+        if (price := self._test_price(circuit)) > self.budget:
+            return f"The test set costs up to €{price:,.2f}, over the budget of €{self.budget:g}."
+        if (one := self.backend.estimate(circuit)).outlasts_job:
+            return (
+                f"A circuit takes {one.wait_seconds:,.0f} s in the cloud, and a job is cut at "
+                f"{one.job_seconds:g} s."
+            )
         return None
+
+    def _test_price(self, circuit: CircuitDescription) -> float:
+        """The upper limit that `predict` would ask consent for, in whole cents."""
+        cost = self.estimate(replace(circuit, shots=events_allowed(circuit.shots))).cost_eur
+        if cost is None:
+            raise InputError(f"{self.name} has no price, so --budget cannot be kept.")
+        return rounded_up(self.test_samples * cost)
 
     def most_shots(self, circuit: CircuitDescription) -> int:
         """The circuit's shots or, if those break a limit, the most that keep it. 0 if none do."""
@@ -120,11 +156,19 @@ class Qpu:
             raise InputError(
                 f"No candidate can run, not even the smallest: {self.refusal(smallest)}"
             )
+        unbudgeted = replace(self, budget=math.inf)
+        if kept := [each for each in real if not unbudgeted.refusal(each)]:
+            cheapest = min(kept, key=self._test_price)
+            raise InputError(
+                f"No candidate keeps to --budget on {self.name}, with {self.test_samples:,} test "
+                f"samples. Not even the cheapest does: {self.refusal(cheapest)}"
+            )
         fastest = min(fitting, key=lambda estimate: estimate.quantum_ms)
         price = "" if fastest.cost_eur is None else f" and costs €{fastest.cost_eur:.4f}"
         raise InputError(
             f"No candidate meets the limits on {self.name}. The nearest takes at least "
-            f"{fastest.quantum_ms / 1000:.4g} s a sample{price}. Raise --max-seconds or --max-cost."
+            f"{fastest.quantum_ms / 1000:.4g} s a sample on the chip{price}. Raise --max-seconds "
+            "or --max-cost."
         )
 
 

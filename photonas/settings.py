@@ -27,7 +27,7 @@ def _as_list(value: Any) -> Any:
 
 Whole = Annotated[int, BeforeValidator(_not_boolean)]
 Columns = Annotated[list[str], BeforeValidator(_as_list)]
-Limit = Annotated[float, Field(gt=0)]
+Limit = Annotated[float, BeforeValidator(_not_boolean), Field(gt=0)]
 
 
 class Settings(BaseModel):
@@ -71,6 +71,7 @@ class Settings(BaseModel):
     qpu: str | None = None
     max_seconds: Limit | None = None
     max_cost: Limit | None = None
+    budget: Limit | None = None
     max_parameters: Whole | None = Field(None, ge=1)
     pareto: bool = False
     against: Literal["time", "parameters"] = "time"
@@ -117,7 +118,7 @@ class Settings(BaseModel):
             raise InputError(
                 f"Option {name!r} cannot be {problem['input']!r}. {problem['msg']}."
             ) from None
-        for name in ("max_seconds", "max_cost"):
+        for name in ("max_seconds", "max_cost", "budget"):
             if getattr(settings, name) and not settings.qpu:
                 raise InputError(f"Option {name!r} is about a device. Name one with --qpu.")
         if settings.second_objective == "time" and not settings.qpu:

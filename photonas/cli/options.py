@@ -76,9 +76,14 @@ TRAINING = [
         "--qpu", metavar="NAME", help="Keep to what this device can run, under its noise."
     ),
     click.option(
-        "--max-seconds", type=float, help="Limit on the device's time a sample. Default: 1."
+        "--max-seconds",
+        type=float,
+        help="Limit on the chip's time a sample, without the cloud's wait. Default: 1.",
     ),
     click.option("--max-cost", type=float, help="Limit on the device's price a sample, in euros."),
+    click.option(
+        "--budget", type=float, metavar="EUROS", help="Limit on the price of the whole test set."
+    ),
     click.option("--simulator", metavar="native|merlin", help="`merlin` runs MerLin's own layer."),
     *WORKERS,
     click.option(

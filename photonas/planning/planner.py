@@ -56,7 +56,8 @@ def make_setup(
         if not family.takes_own_circuit:
             raise InputError(f"The family {settings.family!r} has no place for your own circuit.")
         circuit = _read_own_circuits(settings, genome, format_1=stored is not None)
-    problem = pose_problem(settings, registry, metric, task, splits.sample, len(splits.y), circuit)
+    data = task, splits.sample, len(splits.y)
+    problem = pose_problem(settings, registry, metric, *data, circuit, len(splits.y_test))
     family = family.for_problem(problem)
     plan = _make_plan(settings, family, problem, genome, stored)
     if plan.proxy_rows < 2:

@@ -6,6 +6,7 @@ from functools import partial
 
 from photonas.contracts import DEFAULT_QPU, FitnessProxy
 from photonas.data.samples import Shape
+from photonas.errors import InputError
 from photonas.families.family import Candidate, Problem
 from photonas.networks.own_circuit import OwnCircuits
 from photonas.planning import presets
@@ -83,11 +84,19 @@ def objectives(metric: Metric, second: str | None) -> dict[str, str]:
     return directions
 
 
-def open_qpu(settings: Settings, registry: Registry) -> Qpu:
+def open_qpu(settings: Settings, registry: Registry, test_rows: int = 0) -> Qpu:
     if not settings.qpu:
         return IdealQpu(DEFAULT_QPU, partial(registry.get, "qpu", DEFAULT_QPU))
-    limits = settings.max_seconds or DEFAULT_SECONDS, settings.max_cost or math.inf
-    return Qpu(settings.qpu, partial(registry.get, "qpu", settings.qpu), *limits)
+    if settings.budget and not test_rows:
+        raise InputError("--budget is for the test set, and there is none. Use --max-cost.")
+    return Qpu(
+        settings.qpu,
+        partial(registry.get, "qpu", settings.qpu),
+        max_seconds=settings.max_seconds or DEFAULT_SECONDS,
+        max_cost=settings.max_cost or math.inf,
+        budget=settings.budget or math.inf,
+        test_samples=test_rows,
+    )
 
 
 def pose_problem(
@@ -98,6 +107,7 @@ def pose_problem(
     sample: tuple[int, ...],
     rows: int,
     circuit: OwnCircuits | None,
+    test_rows: int = 0,
 ) -> Problem:
     phases = presets.components(rows)
     return Problem(
@@ -108,7 +118,7 @@ def pose_problem(
         encoders=registry.all("encoder"),
         metric=metric,
         preset=settings.preset,
-        qpu=open_qpu(settings, registry),
+        qpu=open_qpu(settings, registry, test_rows),
         simulator=settings.simulator,
         circuit=circuit,
         max_parameters=settings.max_parameters,

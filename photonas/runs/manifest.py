@@ -23,10 +23,16 @@ FORMAT = 2
 SETTINGS = (
     *("target", "test_fraction", "groups", "time", "drop", "keep", "categorical", "image_size"),
     *("family", "preset", "seed", "split_seed", "sampler", "simulator"),
-    *("qpu", "max_seconds", "max_cost", "max_parameters", "pareto", "against", "task", "metric"),
+    *("qpu", "max_seconds", "max_cost", "budget", "max_parameters", "pareto", "against"),
+    *("task", "metric"),
 )
 """The options that decide a run's results, beside those in its plan."""
 INFERRED = "task", "metric"
+BELENOS_READINGS = (
+    "modes=24, photons=12, clock_mhz=3.0, transmittance=0.06",
+    "modes=24, photons=12, clock_mhz=4.94, transmittance=0.027",
+)
+"""That profile as format 1 recorded it, and as it is now."""
 PACKAGES = ("photonas", "torch", "numba", "numpy", "optuna", "scikit-learn", "merlinquantum")
 
 
@@ -34,6 +40,7 @@ class DataRecord(BaseModel):
     """
     Attributes:
         source, test: Where the data is. None if it was given in memory.
+        test_rows: 0 in a run of format 1, which had no use for it.
         format: The format whose rules read and split it.
         task, sample: None only in a run of format 1 that has no preprocessor yet.
     """
@@ -44,6 +51,7 @@ class DataRecord(BaseModel):
     fingerprint: str
     description: str
     train_rows: int
+    test_rows: int = 0
     format: int
     task: dict[str, Any] | None
     sample: tuple[int, ...] | None
@@ -70,6 +78,7 @@ class Manifest(BaseModel):
             fingerprint=splits.fingerprint,
             description=splits.describe(),
             train_rows=len(splits.y),
+            test_rows=len(splits.y_test),
             format=FORMAT,
             task=setup.task.to_json(),
             sample=splits.sample,
@@ -141,7 +150,7 @@ class Manifest(BaseModel):
         plan, space = self.plan, self.plan["space"]
         return {
             "command": self.command,
-            **{f"option {name}": self.settings[name] for name in SETTINGS if name not in INFERRED},
+            **{f"option {n}": self.settings.get(n) for n in SETTINGS if n not in INFERRED},
             "data": self.data.fingerprint,
             **{f"option {name}": self.settings[name] for name in INFERRED},
             **{f"gene {name}": gene["options"] for name, gene in space.items()},
@@ -192,6 +201,8 @@ def _from_format_1(stored: dict[str, Any], folder: RunFolder) -> dict[str, Any]:
         sizes["outputs"] = math.comb(sizes["modes"], sizes["photons"])
         circuit = {"genes": [], "variants": {"[]": sizes}}
     plugins = stored["plugins"] | {"family hybrid": "photonas"}
+    if not settings["pareto"]:  # the new readings change times alone, so its scores still hold
+        plugins = {name: origin.replace(*BELENOS_READINGS) for name, origin in plugins.items()}
     changes = {
         "settings": settings,
         "data": data,
