@@ -122,7 +122,10 @@ class Snapshot:
         if profile and profile.exists():
             settings = settings.model_copy(update={"qpu": str(profile)})
         sizes = task_from_json(data.task), data.sample, data.train_rows
-        problem = pose_problem(settings, self.registry, self.metric, *sizes, self._own_circuits())
+        circuits = self._own_circuits()
+        problem = pose_problem(
+            settings, self.registry, self.metric, *sizes, circuits, data.test_rows
+        )
         family = self.registry.get("family", settings.family).for_problem(problem)
         return Setup(settings, self.plan, problem, family, self.metric, self.registry)
 
