@@ -114,6 +114,31 @@ def to_perceval(
     return assemble(general, values)
 
 
+class Template:
+    """A circuit with its weights filled in, and a parameter for each angle that an input sets.
+
+    Perceval wraps a parameter's value into one period, which would falsify a formula such as
+    x / 2. So the formulas are worked out here.
+    """
+
+    def __init__(self, circuit: Circuit | MeshCircuit, weights: Sequence[float]) -> None:
+        general = circuit.general()
+        self._formulas: dict[str, Angle] = {}
+
+        def value(angle: Angle) -> Any:
+            offset = _value(angle._replace(inputs=()), weights, ())
+            if not angle.inputs:
+                return offset
+            name = f"x{len(self._formulas)}"
+            self._formulas[name] = Angle(offset, inputs=angle.inputs)
+            return pcvl.P(name)
+
+        self.circuit = assemble(general, [[*map(value, angles_of(e))] for e in general.elements])
+
+    def values(self, inputs: Any) -> dict[str, float]:
+        return {name: _value(angle, (), inputs) for name, angle in self._formulas.items()}
+
+
 def assemble(circuit: Circuit, values: Sequence[Sequence[Any]]) -> pcvl.Circuit:
     """With these numbers or parameters as each element's angles."""
     result = pcvl.Circuit(circuit.modes)
