@@ -1,11 +1,8 @@
-"""A model through Perceval's processors: local ones, and a stand-in cloud on loopback."""
+"""A model through Perceval's simulators. `test_cloud.py` has the remote platforms."""
 
 import io
-import os
-import shutil
-import signal
-import time
 from dataclasses import replace
+from random import Random
 
 import numpy as np
 import pandas as pd
@@ -13,14 +10,16 @@ import perceval as pcvl
 import pytest
 import torch
 from click.testing import CliRunner
-from cloud import PLATFORM, TOKEN, serving
 from helpers import DIGITS_GENOME, QUIET, refused
+from random_circuits import random_circuit
 from sklearn.datasets import load_wine
 
 import photonas
 from photonas.cli import main
-from photonas.devices.batches import write_on_processor
-from photonas.devices.processor import NoEventsError, ProcessorPredictor
+from photonas.devices.local import simulator
+from photonas.devices.processor import ProcessorPredictor
+from photonas.optics.convert.perceval import Template, from_perceval, to_perceval
+from photonas.optics.pairs import there_and_back
 from photonas.runs.run import snapshot
 
 X, Y = load_wine(return_X_y=True)
@@ -40,41 +39,6 @@ def trained(tmp_path_factory):
     return photonas.train(data, genome=GENOME, qpu="ascella", final_epochs=20, out=out, **QUIET)
 
 
-@pytest.fixture
-def run(trained, tmp_path):
-    return photonas.load(shutil.copytree(trained.path, tmp_path / "run"))
-
-
-@pytest.fixture
-def cloud(monkeypatch):
-    with serving() as server:
-        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-        monkeypatch.setattr(pcvl.RemoteConfig, "_token", None)
-        monkeypatch.setattr(pcvl.RemoteConfig, "_url", server.url)
-        monkeypatch.setenv("PCVL_CLOUD_TOKEN", TOKEN)
-        yield server
-
-
-@pytest.fixture
-def predict(run, cloud, tmp_path):
-    """The command's arguments, for four rows of which two are the same."""
-    np.savez(tmp_path / "new.npz", X=X[[0, 70, 140, 0]], y=Y[[0, 70, 140, 0]])
-    arguments = [
-        "predict",
-        run.path,
-        tmp_path / "new.npz",
-        "--processor",
-        PLATFORM,
-        "--url",
-        cloud.url,
-    ]
-    return [str(each) for each in arguments]
-
-
-def invoke(*arguments, **options):
-    return CliRunner().invoke(main, arguments, catch_exceptions=False, **options)
-
-
 def ideal_outputs(run, rows):
     outputs = []
     model = snapshot(run).predictor.module()
@@ -84,17 +48,23 @@ def ideal_outputs(run, rows):
     return outputs[0].numpy()
 
 
+def legacy(backend, noise):
+    return pcvl.Processor(backend, noise=noise)
+
+
+@pytest.mark.parametrize("kind", [simulator, legacy])
 @pytest.mark.parametrize("backend", ["SLOS", "CliffordClifford2017"])
-def test_loss_alone_leaves_the_grouped_distribution(trained, backend):
+def test_loss_alone_leaves_the_grouped_distribution(trained, backend, kind):
     pcvl.random_seed(0)
-    processor = pcvl.Processor(backend, noise=pcvl.NoiseModel(transmittance=0.06))
+    processor = kind(backend, pcvl.NoiseModel(transmittance=0.06))
     measured = ProcessorPredictor(trained, processor, shots=10_000).frequencies(X[::60])
     np.testing.assert_allclose(measured, ideal_outputs(trained, X[::60]), atol=5 * 0.5 / 100)
 
 
-def test_a_processor_keeps_its_noise_from_sample_to_sample(trained):
+@pytest.mark.parametrize("kind", [simulator, legacy])
+def test_a_processor_keeps_its_noise_from_sample_to_sample(trained, kind):
     pcvl.random_seed(0)
-    processor = pcvl.Processor("SLOS", noise=pcvl.NoiseModel(indistinguishability=0))
+    processor = kind("SLOS", pcvl.NoiseModel(indistinguishability=0))
     measured = ProcessorPredictor(trained, processor, shots=10_000).frequencies(X[[0, 0]])
     assert abs(measured[0] - measured[1]).max() < 0.03
     assert abs(measured[1] - ideal_outputs(trained, X[:1])).max() > 0.03
@@ -112,122 +82,46 @@ def test_accuracy_agrees_with_ours_where_shots_cost_some(trained):
     assert theirs.mean() == pytest.approx(chances.mean(), abs=3.5 * error)
 
 
-def test_the_command_runs_locally(predict):
-    result = invoke(*predict[:3], "--processor", "local")
+@pytest.mark.parametrize("counts_photons", [False, True])
+def test_a_kernels_pairs_give_its_fidelities(tmp_path, counts_photons):
+    genome = {"modes": 4, "photons": 2, "landmarks": 3, "scale": 2.0}
+    options = {"genome": genome, "family": "kernel", "out": tmp_path / "run"}
+    run = photonas.train(photonas.Dataset(X, Y), **options, **QUIET)
+    chip = tmp_path / "chip.toml"
+    flawless = "base = 'ascella'\nhom = 1\ng2 = 0\nphase_error = 0\n"
+    chip.write_text(f"{flawless}counts_photons = {str(counts_photons).lower()}")
+    pcvl.random_seed(0)
+    measured = ProcessorPredictor(run, qpu=str(chip), shots=10_000).frequencies(X[::60])
+    exact = ideal_outputs(run, X[::60])
+    assert np.ptp(exact) > 0.3
+    np.testing.assert_allclose(measured, exact, atol=4 * 0.5 / 100)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_pairs_template_is_one_circuit_and_then_the_others_inverse(seed):
+    theirs, draws = random_circuit(Random(seed), 4), np.random.default_rng(seed)
+    circuit = from_perceval(theirs, [1, 0, 1, 0], ["w", "v"], ["x", "y"], "fock", "amplitudes")
+    weights, (x, y) = (
+        draws.normal(size=circuit.weight_count),
+        draws.normal(0, 9, (2, circuit.inputs)),
+    )
+    template = Template(there_and_back(circuit), weights)
+    found = template.circuit.compute_unitary(assign=template.values([*x, *y]))
+    first, second = (to_perceval(circuit, weights, each).compute_unitary() for each in (x, y))
+    np.testing.assert_allclose(found, second.conj().T @ first, atol=1e-9)
+
+
+def test_the_command_runs_locally_or_says_why_not(trained, tmp_path):
+    np.savez(tmp_path / "new.npz", X=X[[0, 70, 140, 0]], y=Y[[0, 70, 140, 0]])
+    predict = ["predict", str(trained.path), str(tmp_path / "new.npz"), "--processor", "local"]
+    result = CliRunner().invoke(main, predict, catch_exceptions=False)
     assert pd.read_csv(io.StringIO(result.stdout))["prediction"].tolist() == [0, 1, 2, 0]
     assert "300 post-selected events" in result.stderr
 
-
-def test_nothing_is_sent_without_consent(predict, run, cloud):
-    message = refused(*predict)
-    assert "4 samples need 3 new circuits" in message and "cloud shots" in message
-    assert "--spend" in refused(*predict, "--spend", 0.9)
-    assert "--spend" in refused(*predict, "--spend", "nan")
-    assert invoke(*predict, input="y\n").exit_code == 2
-    with pytest.raises(photonas.InputError, match="Nothing was sent"):
-        ProcessorPredictor(run, PLATFORM, url=cloud.url).predict(X[:1])
-    assert not cloud.jobs
-
-
-def test_the_quote_bounds_the_bill_and_nothing_is_paid_twice(predict, run, cloud):
-    cloud.fates[0] = "slow"
-    price = refused(*predict).split("--spend ")[1].strip().rstrip(".")
-    first = invoke(*predict, "--spend", price)
-    assert pd.read_csv(io.StringIO(first.stdout))["prediction"].tolist() == [0, 1, 2, 0]
-    assert [job["max_samples"] for job in cloud.jobs] == [300] * 3
-    bill = sum(0.30 + 1e-6 * job["max_shots"] for job in cloud.jobs)
-    assert float(price) - 0.01 < bill <= float(price)
-    assert invoke(*predict).stdout == first.stdout
-    assert len(cloud.jobs) == 3
-    for path in filter(os.path.isfile, run.path.rglob("*")):
-        assert TOKEN.encode() not in path.read_bytes()
-
-
-def test_a_yes_at_the_terminal_pays_the_quote(predict, run, cloud, tmp_path):
-    options = {"processor": PLATFORM, "url": cloud.url}
-    assert (
-        write_on_processor(run, predict[2], tmp_path / "p.csv", None, lambda: True, **options) == 4
-    )
-    assert len(cloud.jobs) == 3
-
-
-def test_each_sample_gets_all_its_events(run, cloud):
-    """The shots follow the platform's own transmittance, here far below the profile's."""
-    cloud.perfs["Transmittance (%)"] = 1
-    ProcessorPredictor(run, PLATFORM, url=cloud.url, spend=2).predict(X[:2])
-    for record in (run.path / "jobs").glob("*.json"):
-        counts = pd.read_json(record, typ="series")["counts"]
-        assert sum(count for state, count in counts if sorted(state)[-2:] == [1, 1]) == 300
-
-
-def test_spend_is_a_total_over_calls(run, cloud):
-    predictor = ProcessorPredictor(run, pcvl.RemoteProcessor(PLATFORM, url=cloud.url), spend=0.5)
-    predictor.predict(X[:1])
-    with pytest.raises(photonas.InputError, match="Nothing was sent"):
-        predictor.predict(X[1:2])
-    assert len(cloud.jobs) == 1
-
-
-def test_an_interrupt_while_paying_loses_no_job(predict, cloud):
-    def interrupt():
-        if len(cloud.jobs) == 2:
-            os.kill(os.getpid(), signal.SIGTERM)  # the command takes it as Ctrl-C
-            time.sleep(0.1)
-
-    cloud.on_job = interrupt
-    assert invoke(*predict, "--spend", "2").exit_code == 130
-    assert "need 1 new circuits" in refused(*predict)
-    assert invoke(*predict, "--spend", "2").exit_code == 0
-    assert len(cloud.jobs) == 3
-
-
-@pytest.mark.parametrize(
-    ("fate", "message", "jobs"),
-    [
-        ("unreachable", "could not be fetched", 3),
-        ("error", "The source is off", 4),
-        ("empty", "No event survived post-selection for 1 of the samples (counting from 1: 2)", 4),
-    ],
-)
-def test_a_mishap_is_reported_and_only_its_job_is_repeated(predict, cloud, fate, message, jobs):
-    cloud.fates[1] = fate
-    result = invoke(*predict, "--spend", "2")
-    assert (result.exit_code, result.stdout) == (1, "")
-    assert message in result.stderr
-    cloud.fates.clear()
-    assert invoke(*predict, "--spend", "2").exit_code == 0
-    assert len(cloud.jobs) == jobs
-
-
-def test_the_other_samples_survive_an_empty_one(run, cloud):
-    cloud.fates |= {0: "canceled", 1: "empty"}
-    with pytest.raises(NoEventsError) as caught:
-        ProcessorPredictor(run, PLATFORM, url=cloud.url, spend=2).predict_proba(X[:3])
-    assert caught.value.samples == [1]
-    assert caught.value.probabilities.mask.all(1).tolist() == [False, True, False]
-
-
-def test_samples_with_too_few_events_are_reported(predict, cloud):
-    cloud.fates[1] = "canceled"
-    assert "1 samples got under 90% of their 300 events" in invoke(*predict, "--spend", "2").stderr
-
-
-def test_no_error_shows_the_token(predict, cloud):
-    cloud.refusing = True
-    result = invoke(*predict, "--spend", "2")
-    assert result.exit_code == 1
-    assert "No credit" in result.stderr and TOKEN not in result.output
-
-
-def test_refusals(predict, cloud, monkeypatch, tmp_path):
-    assert "qpu:other" in refused(*predict, "--processor", "qpu:other")
-    assert "--processor" in refused(*predict[:3], "--shots", 5)
     small = tmp_path / "small.toml"
     small.write_text("base = 'ascella'\nmodes = 4\nphotons = 2")
-    assert "do not fit" in refused(*predict[:3], "--processor", "local", "--qpu", small)
-    assert "has no price" in refused(*predict, "--qpu", "ascella-paper", "--spend", 9)
-    cloud.modes = 4
-    assert "5 modes and 2 photons do not fit" in refused(*predict, "--spend", 9)
-    monkeypatch.setattr(pcvl.RemoteConfig, "get_token", lambda _: "")
-    assert "PCVL_CLOUD_TOKEN" in refused(*predict)
-    assert not cloud.jobs
+    assert "do not fit" in refused(*predict, "--qpu", small)
+    assert "--processor" in refused(*predict[:3], "--shots", 5)
+    assert "Scaleway" in refused(*predict, "--project", "mine")
+    with pytest.raises(photonas.InputError, match="not a Circuit"):
+        ProcessorPredictor(trained, pcvl.Circuit(2))

@@ -16,10 +16,13 @@ from photonas.errors import InputError
 @click.option(
     "--processor",
     metavar="local|PLATFORM",
-    help="Run the circuit in Perceval: with noise here, or in the cloud.",
+    help="Run the circuit in Perceval: with noise here, on a platform of Quandela's cloud such as "
+    "qpu:belenos, or on one of Scaleway such as scaleway:QPU-BELENOS-12PQ.",
 )
 @click.option(
-    "--qpu", metavar="NAME", help="The processor's profile. Default: the run's, or ascella."
+    "--qpu",
+    metavar="NAME",
+    help="The processor's profile. Default: the platform's namesake, the run's, or ascella.",
 )
 @click.option(
     "--shots",
@@ -29,10 +32,13 @@ from photonas.errors import InputError
 )
 @click.option("--url", metavar="URL", help="The cloud's address. Default: Perceval's setting.")
 @click.option(
+    "--project", metavar="ID", help="The Scaleway project. Default: $SCW_DEFAULT_PROJECT_ID."
+)
+@click.option(
     "--spend",
     type=click.FloatRange(0),
-    metavar="EUROS",
-    help="Consent to pay a platform up to this much.",
+    metavar="AMOUNT",
+    help="Consent to pay up to this much: credits on Quandela's cloud, euros on Scaleway.",
 )
 def command(
     run: str,

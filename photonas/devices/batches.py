@@ -1,7 +1,7 @@
 """`photonas predict --processor`: one quote for a whole file, and then its samples."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -24,20 +24,29 @@ def write_on_processor(
 ) -> int:
     """`options` are `ProcessorPredictor`'s. `consent` is asked if `spend` is not among them."""
     predictor = ProcessorPredictor(run, **options)
-    quote = predictor.quote_batches(samples for samples, _ in pieces(snapshot(run), data, data_dir))
+
+    def batches() -> Iterator[Any]:
+        return (samples for samples, _ in pieces(snapshot(run), data, data_dir))
+
+    quote = predictor.quote_batches(batches())
     print(quote, file=sys.stderr)
     if quote.circuits:
         if predictor.spend is None and consent():
-            predictor.spend = quote.eur
+            predictor.spend = float(quote.price)
         if not predictor.can_pay(quote):
-            raise InputError(f"Nothing was sent. To agree to the price, add --spend {quote.price}.")
+            raise InputError(
+                f"Nothing was sent. To agree to the price, in {quote.unit}, add --spend "
+                f"{quote.price}."
+            )
 
     done = 0
 
     def predict(samples: Any) -> Predictions:
         nonlocal done
+        if not done:  # only now is `out` known to be writable
+            predictor.send_batches(batches(), update)
         try:
-            predictions = predictor.predictions(samples)
+            predictions = predictor.predictions(samples, sent=True)
         except NoEventsError as error:
             in_file = [done + sample for sample in error.samples]
             raise NoEventsError(in_file, error.values, error.probabilities) from None
@@ -45,8 +54,9 @@ def write_on_processor(
         return predictions
 
     with Progress(sys.stderr.isatty()).stage("Measuring") as update:
-        measured = count(1)
-        predictor.on_sample = lambda: update(next(measured) / quote.samples)
+        if not quote.circuits:
+            measured = count(1)
+            predictor.on_sample = lambda: update(next(measured) / quote.samples)
         rows = write_predictions(snapshot(run), data, out, predict=predict, data_dir=data_dir)
     if predictor.short:
         print(

@@ -1,54 +1,44 @@
-"""Remote jobs, each recorded as soon as it is paid for."""
+"""RUN/jobs: a file for each job that was paid for, with its id at once and its counts later."""
 
 import hashlib
-import time
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+import json
+import secrets
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import perceval as pcvl
 from filelock import FileLock, Timeout
-from perceval.algorithm import Sampler
 
 from photonas import files
-from photonas.errors import InputError, PhotonasError
-
-POLL_SECONDS = 0.25
-
-Counts = list[tuple[list[int], int]]
-"""Each state that was seen, as photons by mode, and how often."""
+from photonas.devices.experiments import ENOUGH, Counts, events_in
+from photonas.errors import InputError
 
 
-def connect(platform: str, url: str | None = None) -> pcvl.RemoteProcessor:
-    """Perceval finds the token and, without `url`, the address."""
-    token = pcvl.RemoteConfig().get_token().strip()
-    if not token:
-        raise InputError(
-            f"{platform} needs a token. Set PCVL_CLOUD_TOKEN, or save one with Perceval's "
-            "RemoteConfig. To simulate the device here, name the processor 'local'."
-        )
-    with _explained(f"Cannot reach the platform {platform!r}", token, InputError):
-        return pcvl.RemoteProcessor(platform, token=token, url=url and url.rstrip("/"))
+@dataclass(frozen=True)
+class Job:
+    """`circuits` has each iteration's key, and the events that it asked for."""
+
+    path: Path
+    id: str
+    circuits: dict[str, int]
 
 
 class Jobs:
-    """A file for each job: first its id, then its counts. A later run sends neither again."""
+    """
+    Attributes:
+        counts: Of each circuit that was finished, by its key.
+    """
 
-    def __init__(self, processor: pcvl.RemoteProcessor, folder: Path, experiment: bytes) -> None:
-        """`experiment` is what, beside the platform and the sample, decides a job's result."""
-        self.processor, self.folder = processor, folder
-        handler = processor.get_rpc_handler()
-        self._token = " ".join(
-            v.split()[-1] for k, v in handler.headers.items() if v and "auth" in k.lower()
-        )
-        self._experiment = hashlib.sha256(
-            f"{handler.url} {handler.name} ".encode() + experiment
-        ).digest()
+    def __init__(self, folder: Path, experiment: bytes, platform: str, shots: int) -> None:
+        """`experiment` is what, beside the platform and the sample, decides a circuit's result."""
+        self.folder, self._shots = folder, shots
+        self._experiment = hashlib.sha256(f"{platform} ".encode() + experiment).digest()
+        self.counts: dict[str, Counts] = {}
+        self._read: set[Path] = set()
 
-    def record(self, sample: bytes) -> Path:
-        return self.folder / f"{hashlib.sha256(self._experiment + sample).hexdigest()[:32]}.json"
+    def key(self, sample: bytes) -> str:
+        return hashlib.sha256(self._experiment + sample).hexdigest()[:32]
 
     @contextmanager
     def lock(self) -> Iterator[None]:
@@ -61,51 +51,40 @@ class Jobs:
         with held:
             yield
 
-    def send(self, record: Path, events: int, most_shots: int) -> None:
-        """Send the processor's present circuit."""
+    def load(self, keys: Collection[str]) -> list[Job]:
+        """Bring `counts` up to date. Return the jobs for these keys that have no result yet."""
+        waiting = []
+        for path in sorted(set(self.folder.glob("*.json")) - self._read):
+            record = files.read_json(path)
+            try:
+                if "circuits" not in record:
+                    record = self._from_format_1(record, path)
+                if "counts" in record:
+                    self.counts |= record["counts"]
+                    self._read.add(path)
+                elif any(key in keys for key in record["circuits"]):
+                    waiting.append(Job(path, record["job"], dict(record["circuits"])))
+            except (KeyError, TypeError, ValueError) as error:
+                raise files.invalid(path, error) from error
+        return waiting
 
-        def send_and_record() -> None:
-            job = Sampler(self.processor, max_shots_per_call=most_shots).sample_count
-            job.name = "photonas"
-            files.write_json(record, {"job": job.execute_async(events).id})
+    def add(self, job_id: str, circuits: dict[str, int]) -> Job:
+        job = Job(self.folder / f"job-{secrets.token_hex(8)}.json", job_id, circuits)
+        files.write(job.path, json.dumps({"job": job_id, "circuits": circuits}))
+        return job
 
-        # In a thread, so that Ctrl-C cannot come between paying and recording.
-        with self._explained("A job could not be sent"), ThreadPoolExecutor(1) as thread:
-            thread.submit(send_and_record).result()
+    def finish(self, job: Job, counts: dict[str, Counts]) -> None:
+        """The circuits that `counts` lacks can then be sent again."""
+        files.write(
+            job.path, json.dumps({"job": job.id, "circuits": job.circuits, "counts": counts})
+        )
+        self.counts |= counts
+        self._read.add(job.path)
 
-    def collect(self, record: Path) -> Counts:
-        """Wait for a job that was sent. One that failed is forgotten, to be sent again."""
-        saved = files.read_json(record)
-        if "counts" not in saved:
-            with self._explained(f"The result of job {saved['job']} could not be fetched"):
-                saved["counts"] = self._wait(self.processor.resume_job(saved["job"]), record)
-            files.write_json(record, saved)
-        return saved["counts"]
-
-    def _wait(self, job: Any, record: Path) -> Counts:
-        while not job.status.maybe_completed:
-            time.sleep(POLL_SECONDS)
-        try:  # a cancelled job may hold some events
-            counts = job.get_results()["results"]
-            return [(list(state), int(count)) for state, count in counts.items()]
-        except OSError, RuntimeError, KeyError, TypeError:
-            if not job.status.failed:
-                raise
-        record.unlink()
-        raise RuntimeError(f"the job failed on the platform: {job.status.stop_message}")
-
-    def _explained(self, what: str) -> Any:
-        kept = "What was paid for is kept: repeat the command to go on."
-        return _explained(what, self._token, PhotonasError, kept)
-
-
-@contextmanager
-def _explained(what: str, token: str, kind: type[Exception], advice: str = "") -> Iterator[None]:
-    """Servers and HTTP libraries may quote the token in their errors."""
-    try:
-        yield
-    except (OSError, RuntimeError, ValueError, KeyError, TypeError, AssertionError) as error:
-        cause = str(error)
-        for secret in token.split():
-            cause = cause.replace(secret, "[token]")
-        raise kind(f"{what}: {cause.rstrip('.')}. {advice}".strip()) from None
+    def _from_format_1(self, record: dict, path: Path) -> dict:
+        """A job was one sample, and its file was named by the key. A cancelled one looked final."""
+        new = {"job": record["job"], "circuits": {path.stem: self._shots}}
+        if "counts" in record:
+            finished = events_in(record["counts"]) >= ENOUGH * self._shots
+            new["counts"] = {path.stem: record["counts"]} if finished else {}
+        return new

@@ -1,11 +1,7 @@
 """A trained model whose circuit runs on a Perceval processor."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Iterable
-from contextlib import nullcontext
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -13,57 +9,23 @@ import perceval as pcvl
 import torch
 from numpy.typing import NDArray
 
-from photonas.devices.estimate import device_of, trained_circuit, trained_design, trained_phases
-from photonas.devices.jobs import Counts, Jobs, connect
-from photonas.draws import own_draws
+from photonas.contracts import DEFAULT_QPU
+from photonas.devices import providers
+from photonas.devices.billing import Quote
+from photonas.devices.cloud import Cloud, Pace
+from photonas.devices.estimate import device_of, devices, trained_circuit, trained_design
+from photonas.devices.experiments import BATCH, ENOUGH, Experiment, Pairs, Sampling, Setting, Source
+from photonas.devices.jobs import Jobs
+from photonas.devices.local import Local, noise_model, simulator
 from photonas.errors import InputError, PhotonasError
-from photonas.optics import spaces
 from photonas.optics.circuit import Noise
-from photonas.optics.convert.perceval import to_perceval
-from photonas.optics.layer import PhotonicLayer
-from photonas.optics.tables import readout_for
-from photonas.qpu import lack
+from photonas.qpu import counts_photons, lack
 from photonas.runs.run import Run, snapshot
+from photonas.runs.snapshot import Snapshot
 from photonas.tasks.metric import Predictions
 
-HEADROOM = 2
-"""A job may take this many times the shots that it is expected to need."""
-RARE = 0.01
-"""No sample is given shots for a survival below this share of the circuit's usual one."""
 FALLBACK_TRANSMITTANCE = 0.06
 """Perceval's own, for a platform that reports none."""
-BATCH = 256
-
-
-@dataclass(frozen=True)
-class Quote:
-    """What is still to be sent. The price and the cloud shots are upper limits."""
-
-    samples: int
-    circuits: int
-    events: int
-    cloud_shots: int
-    eur: float
-    processor: str
-    prices: str
-
-    @property
-    def price(self) -> str:
-        """Rounded up, so that it is enough."""
-        return f"{math.ceil(100 * self.eur - 1e-9) / 100:.2f}"
-
-    def __str__(self) -> str:
-        if not self.circuits:
-            return (
-                f"{self.samples:,} samples on {self.processor}, with {self.events:,} post-selected "
-                "events each. There is nothing to send or to pay."
-            )
-        return (
-            f"{self.samples:,} samples need {self.circuits:,} new circuits on {self.processor}, "
-            f"with {self.events:,} post-selected events each. That takes at most "
-            f"{self.cloud_shots:,} cloud shots, and at most €{self.price} at the prices of "
-            f"the profile {self.prices}."
-        )
 
 
 class NoEventsError(PhotonasError):
@@ -88,12 +50,16 @@ class ProcessorPredictor:
     """A run's model, with its classical parts here and its circuit on a processor.
 
     Args:
-        processor: "local" simulates the profile's noise in Perceval. Any other name is a platform
-            of Quandela's cloud. A Perceval processor of your own has its circuit replaced.
-        qpu: The profile that gives the local noise and the prices: the run's, or Ascella.
+        processor: "local" simulates the profile's noise in Perceval. "scaleway:NAME" is a platform
+            of Scaleway, and any other name one of Quandela's cloud. It may also be your own
+            `SimulatedComputer` or `RemoteComputer`, or a legacy `Processor` or `RemoteProcessor`.
+        qpu: The profile that gives the local noise, and what a platform does not say of itself.
+            By default it is the one that the platform is named after, or the run's, or Ascella.
         shots: Post-selected events for each sample: by default the run's, or 1,000.
         url: The cloud's address, in place of the one in Perceval's settings.
-        spend: The euros that this object may spend in all. Without it, no remote job is sent.
+        project: The id of the Scaleway project that pays.
+        spend: What this object may still spend, in the unit that the provider bills: credits on
+            Quandela's cloud, and euros on Scaleway. Without it, no remote job is sent.
         on_sample: Called after each sample.
 
     Attributes:
@@ -108,54 +74,62 @@ class ProcessorPredictor:
         qpu: str | None = None,
         shots: int | None = None,
         url: str | None = None,
+        project: str | None = None,
         spend: float | None = None,
         on_sample: Callable[[], object] = lambda: None,
     ) -> None:
-        self.run, self.spend, self.on_sample = run, spend, on_sample
-        self.short, state = 0, snapshot(run)
-        description = trained_circuit(state)
-        self.shots = Noise(shots=description.shots if shots is None else shots).shots or 0
-        self.qpu, self._profile = device_of(state, qpu)
-        self._rarest = max(RARE * description.survival, 1e-12)
-        self._predictor, self._circuit = state.predictor, trained_design(state)[1]
+        self.run, self.spend, self.on_sample, self.short = run, spend, on_sample, 0
+        self._run = state = snapshot(run)
+        self._description, self._circuit = trained_circuit(state), trained_design(state)[1]
+        self.shots = Noise(shots=self._description.shots if shots is None else shots).shots or 0
+        self._predictor = state.predictor
         self._network: Any = self._predictor.module().network
-        self._weights = trained_phases(self._network.circuit)
-        circuit, self._counts_photons = self._circuit, description.counts_photons
-        if circuit.measurement == "amplitudes":
-            raise InputError("photonas cannot run a kernel's pairs of circuits on a processor.")
-        if isinstance(processor, str) and (lacking := lack(self._profile, description)):
-            raise InputError(f"{self.qpu} cannot run the circuit. {lacking}")
-        outcomes = spaces.occupied_modes(circuit.space, circuit.modes, circuit.photons).tolist()
-        self._outcomes = {tuple(modes): place for place, modes in enumerate(outcomes)}
-        self._readout = readout_for(circuit.general())
 
-        if url and (processor == "local" or not isinstance(processor, str)):
+        name = processor if isinstance(processor, str) else None
+        if url and name in (None, "local"):
             raise InputError("A url goes with the name of a remote platform.")
-        if processor == "local":
-            if not self._profile.estimate(description).fits:
+        if project and not (name and name.startswith(providers.SCALEWAY)):
+            raise InputError("A project goes with a platform of Scaleway, named 'scaleway:NAME'.")
+        self.qpu, self._profile = device_of(state, qpu or _namesake(state, name))
+        if name and (lacking := lack(self._profile, self._description)):
+            raise InputError(f"{self.qpu} cannot run the circuit. {lacking}")
+
+        self._backend: Local | Cloud
+        if name == "local":
+            if not self._profile.estimate(self._description).fits:
                 raise self._too_large(self.qpu)
-            processor = pcvl.Processor(
-                "CliffordClifford2017",
-                noise=noise_model(self._profile),
-                name=f"a local simulation of {self.qpu}",
+            computer = simulator("CliffordClifford2017", noise_model(self._profile))
+            self._use_local(computer, f"a local simulation of {self.qpu}")
+        elif name is not None:
+            self._use_cloud(providers.connect(name, url, project))
+        elif isinstance(processor, pcvl.RemoteComputer):
+            self._use_cloud(providers.Platform(processor))
+        elif isinstance(processor, pcvl.AComputer) and not processor.is_remote:
+            self._use_local(processor, processor.name)
+        # The legacy classes are not named, so that they can leave Perceval.
+        elif hasattr(processor, "get_rpc_handler"):
+            self._use_cloud(providers.from_legacy(processor))
+        elif hasattr(processor, "backend"):
+            self._use_local(simulator(processor.backend, processor.noise), processor.name)
+        else:
+            raise InputError(
+                "The processor is 'local', a platform's name, or one of Perceval's computers or "
+                f"processors, not a {type(processor).__name__}."
             )
-        self.processor = connect(processor, url) if isinstance(processor, str) else processor
-        self._jobs = None
-        if self.processor.is_remote:
-            model = b"".join(array.tobytes() for _, array in sorted(state.outcome.weights.items()))
-            experiment = f"{self.shots} {self.processor.noise}".encode() + model
-            self._jobs = Jobs(self.processor, state.folder.path / "jobs", experiment)
-        self._calibrate()
 
     def quote(self, X: Any) -> Quote:
         """What these raw samples would cost. No job is sent."""
         return self.quote_batches([X])
 
     def quote_batches(self, batches: Iterable[Any]) -> Quote:
-        return self._quote(map(self._prepare, batches))
+        return self._quote([each for X in batches for each in self._settings(X)])
 
     def can_pay(self, quote: Quote) -> bool:
-        return self.spend is not None and quote.eur <= self.spend + 1e-9
+        return self._covers(quote.amount)
+
+    def send_batches(self, batches: Iterable[Any], update: Callable[..., None]) -> None:
+        """Have a cloud measure them all, in shared jobs. `update` is told the share done."""
+        self._send([each for X in batches for each in self._settings(X)], update)
 
     def predict(self, X: Any) -> NDArray:
         """Each raw sample's likeliest label, or its number."""
@@ -166,14 +140,13 @@ class ProcessorPredictor:
         self._predictor.predict_proba([])  # a model that has none is refused before any job
         return self.predictions(X).required_probabilities()
 
-    def predictions(self, X: Any) -> Predictions:
-        """Raises `NoEventsError` once all samples were tried."""
-        frequencies, task = self.frequencies(X), self._predictor.candidate.task
+    def predictions(self, X: Any, *, sent: bool = False) -> Predictions:
+        """Raises `NoEventsError` once all samples were tried. `sent`: by `send_batches`."""
+        (frequencies, empty), task = self._measure(X, sent), self._predictor.candidate.task
         samples = torch.from_numpy(self._predictor.preprocessor.transform(X).X)
         with torch.no_grad():
             outputs = self._network.read_out(torch.from_numpy(frequencies).float(), samples)
         found = task.predictions(outputs.numpy())
-        empty = np.flatnonzero(~frequencies.any(1)).tolist()
         if empty:
             values = _masked(task.in_users_terms(found.values), empty)
             table = None if found.probabilities is None else _masked(found.probabilities, empty)
@@ -181,57 +154,100 @@ class ProcessorPredictor:
         return found
 
     def frequencies(self, X: Any) -> NDArray[np.float64]:
-        """The circuit's measured outputs. If no event survived, a row is all zeros."""
-        samples = self._prepare(X)
-        result = np.zeros((len(samples), self._circuit.outputs))
-        with self._jobs.lock() if self._jobs else nullcontext():
-            if (quote := self._quote([samples])).circuits and not self.can_pay(quote):
-                raise InputError(f"{quote} Nothing was sent. To agree, set `spend` to that price.")
-            try:
-                for row, sample in zip(result, samples, strict=True):
-                    events = self._add_events(row, self._measure(sample))
-                    row /= max(events, 1)
-                    self.on_sample()
-                    self.short += int(events < 0.9 * self.shots)
-                    sample.empty = not row.any()
-            finally:
-                for sample in samples:
-                    if sample.empty and sample.record:  # so that it can be tried again
-                        sample.record.unlink(missing_ok=True)
-        return result
+        """The circuit's measured outputs, or a kernel's fidelities. With no event they are zero."""
+        return self._measure(X, sent=False)[0]
 
-    def _add_events(self, outputs: NDArray, counts: Counts) -> int:
-        """Those that post-selection keeps. Return how many they are."""
-        events, readout = 0, self._readout
-        for state, count in counts:
-            modes = tuple(mode for mode, photons in enumerate(state) for _ in range(photons))
-            if (outcome := self._outcomes.get(modes)) is not None:
-                np.add.at(outputs, readout.targets[outcome], count * readout.shares[outcome])
-                events += count
-        return events
+    def _measure(self, X: Any, sent: bool) -> tuple[NDArray[np.float64], list[int]]:
+        """Each sample's outputs, and the samples that have a circuit without any event."""
+        experiment, settings = self._experiment, list(self._settings(X))
+        if not sent:
+            self._send(settings, lambda share: None)
+        size, empty = experiment.per_sample, []
+        outputs = np.zeros((len(settings) // size, experiment.outputs))
+        for row in range(len(outputs)):
+            own = settings[row * size : (row + 1) * size]
+            parts, events = zip(
+                *(experiment.read(each, self._backend.counts(each)) for each in own), strict=True
+            )
+            outputs[row] = np.concatenate(parts)
+            self.short += int(sum(events) < ENOUGH * sum(each.events for each in own))
+            if not all(events):
+                empty.append(row)
+            self.on_sample()
+        return outputs, empty
 
-    def _calibrate(self) -> None:
-        """Learn how many of the processor's shots an event takes, and that it has the room."""
-        processor, circuit = self.processor, self._circuit
-        if processor.is_remote:
-            limits = processor.constraints
-            for name, size in (("mode", circuit.modes), ("photon", circuit.photons)):
-                low, high = (limits.get(f"{end}_{name}_count", size) for end in ("min", "max"))
-                if not low <= size <= high:
-                    raise self._too_large(processor.name)
-            assumed = 100 * getattr(self._profile, "transmittance", FALLBACK_TRANSMITTANCE)
-            transmittance = processor.performance.get("Transmittance (%)", assumed) / 100
-            hom = processor.performance.get("HOM (%)", 100 * getattr(self._profile, "hom", 1)) / 100
-        else:
-            noise = processor.noise
-            transmittance, hom = noise.brightness * noise.transmittance, noise.indistinguishability
-        if not transmittance > 0:
-            raise InputError(f"{processor.name} reports that no photon gets through.")
-        n = circuit.photons
-        self._shots_per_event = (1 - (1 - transmittance) ** n) / transmittance**n
-        with own_draws(0):
-            self._layer = PhotonicLayer.from_circuit(circuit, Noise(hom))
-        torch.nn.utils.vector_to_parameters(torch.tensor(self._weights), self._layer.parameters())
+    def _quote(self, settings: list[Setting]) -> Quote:
+        samples = len(settings) // self._experiment.per_sample
+        return self._backend.quote(Quote(samples, self.shots, self._name), settings)
+
+    def _send(self, settings: list[Setting], update: Callable[..., None]) -> None:
+        if (quote := self._quote(settings)).circuits and not self.can_pay(quote):
+            raise InputError(f"{quote} Nothing was sent. To agree, set `spend` to that price.")
+        self._backend.measure(settings, self._pay, update)
+
+    def _covers(self, amount: float) -> bool:
+        return self.spend is not None and amount <= self.spend + 1e-9
+
+    def _pay(self, amount: float) -> bool:
+        if self.spend is None or not self._covers(amount):
+            return False
+        self.spend -= amount
+        return True
+
+    def _settings(self, X: Any) -> Iterator[Setting]:
+        prepared = self._predictor.preprocessor.transform(X)
+        for start in range(0, len(prepared.X), BATCH):
+            rows, components = (
+                each[start : start + BATCH] for each in (prepared.X, prepared.components)
+            )
+            with torch.no_grad():
+                phases = self._network.phases(torch.from_numpy(rows), torch.from_numpy(components))
+            yield from self._experiment.settings(rows, phases.float().numpy())
+
+    def _use_local(self, computer: Any, name: str) -> None:
+        self.processor, self._name, noise = computer, name, computer.noise
+        source = Source(noise.brightness * noise.transmittance, noise.indistinguishability)
+        self._experiment = self._make_experiment(source)
+        self._backend = Local(computer, self._experiment)
+
+    def _use_cloud(self, platform: providers.Platform) -> None:
+        self.processor, self._name = platform.computer, platform.name
+        limits, circuit = platform.computer.specs.constraints, self._circuit
+        for name, size in (("mode", circuit.modes), ("photon", circuit.photons)):
+            low, high = (limits.get(f"{end}_{name}_count", size) for end in ("min", "max"))
+            if not low <= size <= high:
+                raise self._too_large(platform.name)
+        profile, reported = self._profile, platform.performance
+        assumed = 100 * getattr(profile, "transmittance", FALLBACK_TRANSMITTANCE)
+        source = Source(
+            reported.get("Transmittance (%)", assumed) / 100,
+            reported.get("HOM (%)", 100 * getattr(profile, "hom", 1)) / 100,
+        )
+        self._experiment = self._make_experiment(source)
+        model = b"".join(array.tobytes() for _, array in sorted(self._run.outcome.weights.items()))
+        experiment = f"{self.shots} {platform.noise}".encode() + model
+        jobs = Jobs(self._run.folder.path / "jobs", experiment, platform.identity, self.shots)
+        tariff = platform.tariff(self.qpu, profile)
+        self._backend = Cloud(platform, self._experiment, jobs, tariff, self._pace(platform))
+
+    def _pace(self, platform: providers.Platform) -> Pace:
+        """What the profile does not say of a cloud is taken from the default one."""
+        usual = self._run.registry.get("qpu", DEFAULT_QPU)
+        own, default = self._profile.estimate(self._description), usual.estimate(self._description)
+        setting_ms = (own.setting_ms or default.setting_ms) + own.quantum_ms - own.detection_ms
+        assumed = getattr(self._profile, "clock_mhz", usual.clock_mhz)
+        clock_mhz = platform.performance.get("Clock (MHz)") or assumed
+        clock_hz = math.inf if platform.simulated else 1e6 * clock_mhz
+        return Pace(own.job_seconds or usual.job_seconds, setting_ms / 1000, clock_hz)
+
+    def _make_experiment(self, source: Source) -> Experiment:
+        if not source.transmittance > 0:
+            raise InputError(f"{self._name} reports that no photon gets through.")
+        circuit, module = self._circuit, self._network.circuit
+        if circuit.measurement != "amplitudes":
+            return Sampling(circuit, module, self.shots, self._description.survival, source)
+        counting = counts_photons(self._profile) or self._description.bunched
+        return Pairs(circuit.general(), module, self.shots, counting, source)
 
     def _too_large(self, device: str) -> InputError:
         c = self._circuit
@@ -240,88 +256,16 @@ class ProcessorPredictor:
             "A search with --qpu finds one that does."
         )
 
-    @torch.no_grad()
-    def _prepare(self, X: Any) -> list[_Sample]:
-        prepared, samples = self._predictor.preprocessor.transform(X), []
-        for start in range(0, len(prepared.X), BATCH):
-            rows, components = (
-                each[start : start + BATCH] for each in (prepared.X, prepared.components)
-            )
-            phases = self._network.phases(
-                torch.from_numpy(rows), torch.from_numpy(components)
-            ).float()
-            survivals = self._layer.survival(phases).tolist()
-            for row, angles, survival in zip(rows, phases.tolist(), survivals, strict=True):
-                # The few events more keep a small number of shots from giving none by chance.
-                expected = (self.shots + 10) * self._shots_per_event / max(survival, self._rarest)
-                record = self._jobs.record(row.tobytes()) if self._jobs else None
-                samples.append(_Sample(angles, math.ceil(HEADROOM * expected), record))
-        return samples
 
-    def _quote(self, batches: Iterable[list[_Sample]]) -> Quote:
-        count = 0
-        unsent: dict[Path, int] = {}
-        for samples in batches:
-            count += len(samples)
-            unsent |= {
-                t.record: t.most_shots for t in samples if t.record and not t.record.exists()
-            }
-        shots = sum(unsent.values())
-        eur = self._price(len(unsent), shots) if unsent else 0.0
-        return Quote(count, len(unsent), self.shots, shots, eur, self.processor.name, self.qpu)
-
-    def _price(self, circuits: int, shots: int) -> float:
-        prices = [getattr(self._profile, name, None) for name in ("circuit_eur", "shot_eur")]
-        if prices[0] is None or prices[1] is None:
-            raise InputError(
-                f"The profile {self.qpu} has no price, so none can be stated. Name one that has "
-                "'circuit_eur' and 'shot_eur' with --qpu."
-            )
-        return circuits * prices[0] + shots * prices[1]
-
-    def _measure(self, sample: _Sample) -> Counts:
-        if not (self._jobs and sample.record):
-            self._load(sample.phases)
-            states = self.processor.samples(self.shots, min(sample.most_shots, 2**62))["results"]
-            return [(list(state), count) for state, count in Counter(states).items()]
-        if not sample.record.exists():
-            assert self.spend is not None
-            self._load(sample.phases)
-            self.spend -= self._price(1, sample.most_shots)
-            self._jobs.send(sample.record, self.shots, sample.most_shots)
-        return self._jobs.collect(sample.record)
-
-    def _load(self, phases: list[float]) -> None:
-        """With threshold detectors, the filter lets through only what post-selection keeps, so
-        the events that are asked for are post-selected ones."""
-        processor, circuit = self.processor, self._circuit
-        processor.clear_input_and_circuit(circuit.modes)
-        processor.set_circuit(to_perceval(circuit, self._weights, phases))
-        detector = pcvl.Detector.pnr if self._counts_photons else pcvl.Detector.threshold
-        for mode in range(circuit.modes):
-            processor.add(mode, detector())
-        processor.min_detected_photons_filter(circuit.photons)
-        processor.with_input(pcvl.BasicState(list(circuit.input_state)))
-
-
-@dataclass
-class _Sample:
-    phases: list[float]
-    most_shots: int
-    record: Path | None
-    empty: bool = False
+def _namesake(run: Snapshot, platform: str | None) -> str | None:
+    """The profile that a platform is named after. A run's own file takes precedence."""
+    if platform is None or run.folder.profile(run.settings.qpu):
+        return None
+    words = platform.lower().replace(":", "-").split("-")
+    return next((name for name in devices(run.registry) if name in words), None)
 
 
 def _masked(array: NDArray, rows: list[int]) -> NDArray:
     masked = np.ma.masked_array(array)
     masked[rows] = np.ma.masked
     return masked
-
-
-def noise_model(profile: object) -> pcvl.NoiseModel:
-    """A profile's flaws, as far as it states them."""
-    names = {"transmittance": "transmittance", "indistinguishability": "hom"}
-    names |= {"g2": "g2", "phase_error": "phase_error"}
-    return pcvl.NoiseModel(
-        **{theirs: getattr(profile, ours, None) for theirs, ours in names.items()}
-    )
