@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from photonas.contracts import Rows as Rows
     from photonas.contracts import Score as Score
     from photonas.contracts import Trainer as Trainer
+    from photonas.devices.estimate import estimate as estimate
     from photonas.devices.processor import ProcessorPredictor as ProcessorPredictor
     from photonas.errors import InputError as InputError
     from photonas.errors import PhotonasError as PhotonasError
@@ -89,6 +90,7 @@ _HOMES = {
     "Trainer": "contracts",
     "accelerate": "optics.convert.accelerate",
     "analyze": "api",
+    "estimate": "devices.estimate",
     "hookimpl": "hookspecs",
     "load": "runs.run",
     "objective": "api",
