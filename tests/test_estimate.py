@@ -103,6 +103,40 @@ def test_the_first_line_says_whether_it_fits(qpu, largest):
     assert not estimate("--inputs", 10_000, "--qpu", qpu)["fits"]
 
 
+@pytest.mark.parametrize(
+    ("photons", "low", "high"), [(1, 7, 10), (2, 13, 15), (3, 21, 31), (6, 46, 55)]
+)
+def test_the_clouds_wait_is_within_the_logged_range(photons, low, high):
+    ours = estimate("--inputs", 11, "--photons", photons, "--qpu", "belenos")
+    assert low < ours["setting_ms"] / 1000 < high
+    assert any("gororoba-quantum" in sentence for sentence in ours["assumptions"])
+
+
+def test_the_totals_are_for_all_samples_on_every_device():
+    arguments = "--inputs", 11, "--photons", 2, "--samples", 1000, "--qpu", "belenos"
+    ours = estimate(*arguments)
+    assert ours == photonas.estimate(inputs=11, photons=2, samples=1000, qpu="belenos")
+    assert ours["total_seconds"] == pytest.approx(ours["quantum_ms"] + 14_000)
+    assert ours["total_cost_eur"] == pytest.approx(1000 * ours["cost_eur"])
+    assert 1000 * 14 / 300 < ours["jobs"] < ours["total_cost_credits"] < 70
+    table = printed(*arguments).split("\n\n")[1].splitlines()[2:]
+    assert [line.split()[0] for line in table] == [each["qpu"] for each in ours["devices"]]
+    assert {each["qpu"] for each in ours["devices"]} >= {*BUILT_IN, "ascella-paper"}
+    assert f"{ours['total_seconds'] / 3600:.3g} hours" in table[0]
+    assert "a circuit outlasts a job" in printed("--inputs", 8)
+
+
+def test_a_profile_has_a_cloud_only_if_it_says_so(tmp_path):
+    def totals(figures):
+        qpu = toml(tmp_path, OWN | figures)
+        ours = estimate("--inputs", 4, "--photons", 2, "--samples", 100, "--qpu", qpu)
+        return ours["jobs"], round(ours["total_seconds"] - ours["chip_seconds"])
+
+    assert totals({}) == (1, 0)
+    assert totals({"setting_seconds": 2, "job_seconds": 50}) == (10, 400)
+    assert totals({"base": "belenos", "setting_seconds": [1, 3], "job_seconds": 3600}) == (1, 300)
+
+
 def test_electro_optic_shifters_change_only_the_reconfiguration():
     thermal, fast = (estimate("--inputs", 8, "--qpu", name) for name in ("ascella", "ascella-eo"))
     assert (thermal["prep_ms"], fast["prep_ms"]) == (50, 50e-6)
@@ -115,7 +149,7 @@ def test_a_run_is_estimated_on_ascella_with_its_own_survival(digits_run):
     assert ours["detection_ms"] == pytest.approx(
         0.25 / 0.06 ** result["photons"] / result["survival"]
     )
-    assert ours["classical_ms"] > 0
+    assert ours["classical_ms"] > 0 and ours["samples"] == result["test_size"]
     assert ours["total_ms"] == ours["quantum_ms"] + ours["classical_ms"]
     assert "Classical part" in printed(digits_run.path, "--shots", 10)
     assert "classical_ms" not in estimate_run(snapshot(digits_run), classical=False)
@@ -169,6 +203,9 @@ def test_a_file_saved_on_windows(tmp_path):
         ({"HOM (%)": 90}, "'hom' is given twice"),
         ({"hom": None, "HOM (%)": 190}, "'HOM (%)'"),
         ({"base": ["ascella"]}, "'base'"),
+        ({"setting_seconds": [8, -1]}, "'setting_seconds'"),
+        ({"setting_seconds": []}, "'setting_seconds'"),
+        ({"job_seconds": 0}, "'job_seconds'"),
     ],
 )
 def test_a_faulty_profile_is_refused_by_its_field(tmp_path, change, named):
@@ -182,6 +219,8 @@ def test_other_refusals(tmp_path):
     assert "not a photonas run" in refused("estimate", tmp_path)
     assert "Did you mean 'ascella'" in refused("estimate", "--inputs", 4, "--qpu", "ascela")
     assert "do not fit" in refused("estimate", "--inputs", 4, "--photons", 6)
+    with pytest.raises(photonas.InputError, match="'samples' is a whole number"):
+        photonas.estimate(inputs=4, samples=0)
     path = tmp_path / "lab.json"
     assert "does not exist" in refused("estimate", "--inputs", 4, "--qpu", path)
     for content, cause in (("[1]", "map names"), ("{", "not valid JSON")):

@@ -1,10 +1,12 @@
 """A search under a device's limits and noise."""
 
 import json
+import shutil
 
 import pytest
 from helpers import DIGITS_GENOME, QUIET, TINY, assert_same_run
 from optuna.trial import TrialState
+from test_stored_runs import OPTIONS, SPACE, STORED, flowers
 
 import photonas
 from photonas import CircuitDescription, Estimate, InputError
@@ -69,6 +71,11 @@ def test_noise_repeats_when_a_search_is_extended(run, tmp_path):
     [
         ({"max_seconds": 0.01}, r"The nearest takes at least 0\.05\d+ s"),
         ({"max_cost": 0.1}, "costs €0.30"),
+        ({"budget": 100}, r"360 test samples.* costs up to €110\.\d\d, over the budget of €100"),
+        ({"budget": 100, "test_fraction": 0}, "there is none"),
+        ({"budget": 100, "qpu": "ascella-paper"}, "has no price"),
+        ({"budget": 100, "qpu": None}, "Name one with --qpu"),
+        ({"budget": 1e9, "preset": "paper", "max_seconds": 1e6}, "a job is cut at 300 s"),
         ({"space": {"modes": [16, 20]}}, "16 modes and 2 photons do not fit ascella"),
         ({"preset": "paper"}, "No candidate meets the limits"),
     ],
@@ -77,6 +84,25 @@ def test_limits_that_nothing_can_meet_are_refused_before_training(options, messa
     with pytest.raises(InputError, match=message):
         photonas.search("digits", out=tmp_path / "run", **SMALL | options)
     assert not (tmp_path / "run").exists()
+
+
+def test_a_budget_bounds_the_price_of_the_test_set(tmp_path):
+    options = SMALL | {"out": tmp_path, "population": 4, "generations": 1}
+    kept = photonas.search("digits", budget=115, **options)
+    assert photonas.estimate(kept)["total_cost_eur"] <= 115
+    assert photonas.estimate(kept, shots=1000)["total_cost_eur"] > 115
+    with pytest.raises(InputError, match="the option budget has changed"):
+        photonas.search("digits", budget=200, **options)
+
+
+def test_a_search_on_belenos_goes_on_under_its_new_readings(tmp_path):
+    """Format 1 recorded the profile as below."""
+    folder = shutil.copytree(STORED / "format-1" / "run", tmp_path / "run")
+    old = (folder / "run.json").read_text().replace("ascella", "belenos")
+    sizes = "modes=12, photons=6, clock_mhz=4.0", "modes=24, photons=12, clock_mhz=3.0"
+    (folder / "run.json").write_text(old.replace(*sizes))
+    options = OPTIONS | QUIET | {"qpu": "belenos", "generations": 3, "space": SPACE}
+    assert len(photonas.search(flowers(), out=folder, **options).study.trials) == 12
 
 
 def test_shots_are_cut_to_keep_the_limit():
