@@ -94,11 +94,8 @@ def test_on_a_device(family, tmp_path):
     assert not np.array_equal(run.predict_proba(X, noisy=True), run.predict_proba(X))
     if family == "kernel":
         assert figures["prep_ms"] == pytest.approx(50 * run.genome["landmarks"])
-        with pytest.raises(InputError, match="kernel's pairs"):
-            ProcessorPredictor(run)
-    else:
-        found = ProcessorPredictor(run, shots=2000).predict(X[::30])
-        assert (found == run.predict(X[::30], noisy=True)).mean() >= 0.8
+    found = ProcessorPredictor(run, shots=2000).predict(X[::30])
+    assert (found == run.predict(X[::30], noisy=True)).mean() >= 0.8
 
 
 def test_threshold_detectors_cannot_read_the_fock_space(tmp_path):
