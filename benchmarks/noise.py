@@ -16,7 +16,8 @@ from sklearn.model_selection import train_test_split
 
 import photonas
 from photonas.devices.estimate import trained_phases
-from photonas.devices.processor import ProcessorPredictor, noise_model
+from photonas.devices.local import noise_model
+from photonas.devices.processor import ProcessorPredictor
 from photonas.optics.convert.perceval import to_perceval
 from photonas.runs.run import snapshot
 from photonas_builtin.profiles import BUILT_IN
