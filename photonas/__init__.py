@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from photonas.api import analyze as analyze
+    from photonas.api import compare as compare
+    from photonas.api import evaluate as evaluate
     from photonas.api import objective as objective
     from photonas.api import search as search
     from photonas.api import train as train
@@ -89,6 +91,8 @@ _HOMES = {
     "Trainer": "contracts",
     "accelerate": "optics.convert.accelerate",
     "analyze": "api",
+    "compare": "api",
+    "evaluate": "api",
     "hookimpl": "hookspecs",
     "load": "runs.run",
     "objective": "api",

@@ -1,4 +1,4 @@
-"""`search`, `train`, `analyze` and `objective`.
+"""`search`, `train`, `evaluate`, `compare`, `analyze` and `objective`.
 
 The heavy imports are inside the functions, so that the workers start first and import beside us.
 """
@@ -8,8 +8,9 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeIs
 
+from photonas.evaluation.cross.settings import EvaluationSettings
 from photonas.execution import open_workers
 from photonas.settings import Settings, read_genome
 from photonas.space import Genome
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     import optuna
 
     from photonas.data.sources import Source
+    from photonas.report.comparison import Comparison
     from photonas.runs.run import Run
 
 
@@ -50,6 +52,45 @@ def _run(settings: Settings, genome: Genome | None) -> Run:
 
         write_report(run)
     return run
+
+
+def evaluate(data: Source | None = None, **options: Any) -> dict[str, Any]:
+    """Cross-validate the whole search and its controls. The same call resumes.
+
+    It returns the contents of OUT/evaluation.json. The options are those of `search`, and:
+
+    Args:
+        folds: How many; by default 5.
+        train_rows: Sizes of smaller training sets, for each of which it is all repeated.
+    """
+    settings = EvaluationSettings.parse({"data": data, **options})
+    where = settings.workers, settings.device, settings.scheduler
+    with open_workers(*where, announce=settings.progress) as workers:
+        from photonas.evaluation.cross.command import execute
+
+        evaluation = execute(settings, workers)
+    if settings.report:
+        from photonas.report import write_report
+
+        write_report(settings.folder)
+    return evaluation
+
+
+def compare(
+    *runs: Run | str | os.PathLike | Iterable[Run | str | os.PathLike], format: str = "table"
+) -> Comparison:
+    """Finished runs, or evaluations, side by side: text whose `rows` hold its numbers.
+
+    `format` is "table", "csv" or "latex".
+    """
+    from photonas.report.comparison import compare
+
+    given = [each for run in runs for each in (run if _is_several(run) else [run])]
+    return compare(given, format)
+
+
+def _is_several(value: Any) -> TypeIs[Iterable[Any]]:
+    return isinstance(value, Iterable) and not isinstance(value, str)
 
 
 def analyze(

@@ -123,6 +123,10 @@ class Rows(Protocol):
     def y(self) -> NDArray:
         """The targets: classes numbered from 0, or numbers in the user's units."""
 
+    @property
+    def weights(self) -> NDArray | None:
+        """An estimator's `sample_weight`, scaled to a mean of 1. None if all rows count alike."""
+
     def __len__(self) -> int: ...
 
     def __getitem__(self, which: Any) -> Rows: ...

@@ -2,11 +2,14 @@
 
 import io
 import json
+import re
+import threading
 import uuid
 from collections.abc import Iterable
 from contextlib import suppress
 from socketserver import ThreadingMixIn
 from typing import Any
+from urllib.parse import parse_qs
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 from wsgiref.types import StartResponse, WSGIEnvironment
 
@@ -14,13 +17,17 @@ import optuna_dashboard
 from optuna.storages import JournalStorage
 from optuna.trial import FrozenTrial
 
-from photonas.errors import InputError
+from photonas.errors import InputError, PhotonasError
 from photonas.evaluation.importance import gene_importance
+from photonas.report import standings
 from photonas.report.history import generations
 from photonas.runs.journal import backend, open_journal
 from photonas.runs.run import Run, snapshot
+from photonas.wording import counted
 
 HOSTS = ("127.0.0.1", "localhost")
+STUDY = re.compile(r"(/api/studies|/dashboard/studies|/artifacts|/csv)/(\d+)(.*)")
+REMADE = "This run was deleted and made again. Reload the page."
 
 
 class _Server(ThreadingMixIn, WSGIServer):
@@ -44,13 +51,15 @@ def open_server(run: Run, port: int) -> WSGIServer:
 
 
 class _Application:
-    """The dashboard, less what would change the run: renaming or deleting its study loses it."""
+    """The dashboard, less what would change the run: renaming or deleting its study loses it.
+
+    A page keeps the trials that it has seen, by the study's number. So a run that is made again in
+    the same folder gets the next number, though its journal calls it study 0 too.
+    """
 
     def __init__(self, run: Run) -> None:
-        self._run = run
-        # The dashboard lets any web page read an artifact, so its address is not to be guessed.
-        self._storage = _WithAttachments(run, report_id=str(uuid.uuid4()))
-        self._dashboard = optuna_dashboard.wsgi(self._storage, _Report(run))
+        self._run, self._lock = run, threading.Lock()
+        self._served = _Served(run, 0)
 
     def __call__(self, environ: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
         method, path = environ["REQUEST_METHOD"], environ["PATH_INFO"].rstrip("/")
@@ -59,36 +68,69 @@ class _Application:
             respond(status, [("Content-Type", f"{kind}; charset=utf-8"), *headers])
             return [body.encode()]
 
-        def refuse(reason: str) -> list[bytes]:
-            return answer("403 Forbidden", "application/json", json.dumps({"reason": reason}))
+        def refuse(reason: str, status: str = "403 Forbidden") -> list[bytes]:
+            return answer(status, "application/json", json.dumps({"reason": reason}))
 
         # A web page can point a name of its own at loopback.
         if environ.get("HTTP_HOST", "").split(":")[0] not in HOSTS:
             return refuse(f"This dashboard answers only as {' or '.join(HOSTS)}.")
         if method not in ("GET", "HEAD") and not (method == "PUT" and path.endswith("/note")):
             return refuse("photonas keeps this study. Only its notes can be changed here.")
+        try:
+            served = self._current()
+        except PhotonasError as error:
+            return refuse(str(error), "404 Not Found")
         if path == "/report":
             return answer("200 OK", "text/html", _report(self._run))
-        studies = (
-            self._storage.get_all_studies()
-            if not path or path.endswith("/param_importances")
-            else []
-        )
-        if studies and path:
-            return answer("200 OK", "application/json", self._importances(studies[0]))
-        if studies:
-            number = self._storage.get_study_id_from_name(studies[0].study_name)
-            return answer(
-                "302 Found",
-                "text/plain",
-                "",
-                ("Location", f"/dashboard/studies/{number}"),
-            )
-        return self._dashboard(environ, respond)
 
-    def _importances(self, study: Any) -> str:
+        found = STUDY.fullmatch(path)
+        stale = bool(found and int(found[2]) < served.number)
+        if (not path and served.storage.get_all_studies()) or (stale and "/dashboard/" in path):
+            home = "Location", f"/dashboard/studies/{served.number}"
+            return answer("302 Found", "text/plain", "", home)
+        has_trials = parse_qs(environ.get("QUERY_STRING", "")).get("after", ["0"]) != ["0"]
+        if stale and (has_trials or method == "PUT"):
+            return refuse(REMADE, "410 Gone")
+        if found and int(found[2]) <= served.number:
+            environ["PATH_INFO"] = f"{found[1]}/0{found[3]}"
+        if path.endswith("/param_importances") and (studies := served.storage.get_all_studies()):
+            return answer("200 OK", "application/json", served.importances(studies[0]))
+        if not path.startswith("/api/"):
+            return served.dashboard(environ, respond)
+        status, body = served.ask(environ)
+        return answer(status, "application/json", body)
+
+    def _current(self) -> _Served:
+        with self._lock:
+            folder = snapshot(self._run).folder
+            if not folder.manifest.exists():
+                raise InputError(f"{folder.name} has been deleted or moved.")
+            if snapshot(self._run).manifest.study != self._served.study:
+                self._served = _Served(self._run, self._served.number + 1)
+            return self._served
+
+
+class _Served:
+    """optuna-dashboard on one journal. `number` is what pages call its study."""
+
+    def __init__(self, run: Run, number: int) -> None:
+        self.number, self.study = number, snapshot(run).manifest.study
+        # The dashboard lets any web page read an artifact, so its address is not to be guessed.
+        self.storage = _WithAttachments(run, report_id=str(uuid.uuid4()))
+        self.dashboard = optuna_dashboard.wsgi(self.storage, _Report(run))
+
+    def ask(self, environ: WSGIEnvironment) -> tuple[str, str]:
+        """The status and the JSON of the dashboard's reply."""
+        statuses: list[str] = []
+        respond: Any = lambda status, *_: statuses.append(status)  # noqa: E731
+        body = b"".join(self.dashboard(environ, respond)).decode()
+        if statuses[0].startswith("204"):  # its page reads JSON from every reply, even an empty one
+            return "200 OK", "{}"
+        return statuses[0], body.replace('"study_id": 0', f'"study_id": {self.number}')
+
+    def importances(self, study: Any) -> str:
         """The report's. The dashboard's own credit the idle genes that good genomes carry along."""
-        trials = self._storage.trials_of(study)
+        trials = self.storage.trials_of(study)
         bars = [
             [
                 {
@@ -125,6 +167,14 @@ class _WithAttachments(JournalStorage):
 
     def trials_of(self, study: Any) -> list[FrozenTrial]:
         return self.get_all_trials(self.get_study_id_from_name(study.study_name), deepcopy=False)
+
+    def get_best_trial(self, study_id: int) -> FrozenTrial:
+        """That of the saved model. The finalists may have chosen another than the fittest."""
+        with suppress(PhotonasError, KeyError):
+            if (result := snapshot(self._run).result) and result.trial is not None:
+                number = self.get_trial_id_from_study_id_trial_number(study_id, result.trial)
+                return self.get_trial(number)
+        return super().get_best_trial(study_id)
 
     def get_study_system_attrs(self, study_id: int) -> dict[str, Any]:
         return super().get_study_system_attrs(study_id) | self._artifact
@@ -164,13 +214,19 @@ def _report(run: Run) -> str:
 
 
 def _headlines(run: Run) -> dict[str, str]:
-    """The finalists may choose another winner than the trial that the dashboard shows as best."""
     lines = {}
     with suppress(InputError):
         state = snapshot(run)
         lines["data"], result = state.manifest.data.description, state.result
         if result and result.trial is not None:
             lines["winner"] = f"trial {result.trial}"
+            lines["winner's rule"] = standings.rule(state)
+            for place, row in enumerate(standings.rows(state), 1):
+                lines[f"finalist {place:02}"] = (
+                    f"trial {row['trial']}, {counted(row['epochs'], 'epoch')}: "
+                    f"{state.metric.label} {state.metric.plain(row['score'])}, "
+                    f"loss {row['loss']:.4f}, merit {row['merit']:.4f}"
+                )
         if result and result.test_score is not None and result.constant_score is not None:
             lines[f"test {state.metric.label}"] = state.metric.plain(result.test_score)
             lines["constant answer"] = state.metric.plain(result.constant_score)

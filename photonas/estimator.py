@@ -19,13 +19,19 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import Tags, check_consistent_length, check_random_state
+from sklearn.utils import (
+    Tags,
+    _safe_indexing,
+    check_array,
+    check_consistent_length,
+    check_random_state,
+)
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from photonas import api
-from photonas.contracts import Dataset
 from photonas.data import limits
+from photonas.data.sources import Loaded
 from photonas.errors import InputError
 from photonas.registry import plugin_name
 from photonas.runs.journal import open_study
@@ -136,19 +142,24 @@ class _Search(BaseEstimator):
         )  # a fit that fails must not leave the old model in use
         return validate_data(self, y=y, **rules)
 
-    def _search(self, X: Any, y: NDArray, groups: Any, task: str) -> None:
+    def _search(self, X: Any, y: NDArray, groups: Any, sample_weight: Any, task: str) -> NDArray:
+        """Return the targets that took part."""
         self._by_column = isinstance(X, pd.DataFrame)
         X = self._samples(X, reset=True)
         check_consistent_length(X, y, groups)
+        data = Loaded(X, y, groups=groups)
+        if sample_weight is not None:
+            data = _weighted(data, sample_weight)
         options = self._options() | {"task": task}
         with ExitStack() as stack:
             if self.out is None:
                 scratch = TemporaryDirectory(prefix="photonas-", ignore_cleanup_errors=True)
                 folder = Path(stack.enter_context(scratch))
             else:
-                folder = Path(self.out, _fit_name((X, y, groups), options)).absolute()
-            self._keep(snapshot(api.search(Dataset(X, y, groups=groups), **options, out=folder)))
+                folder = Path(self.out, _fit_name(data, options)).absolute()
+            self._keep(snapshot(api.search(data, **options, out=folder)))
         self.run_path_ = None if self.out is None else folder
+        return data.y
 
     def _samples(self, X: Any, *, reset: bool) -> Any:
         if isinstance(X, pd.DataFrame) and self._by_column:
@@ -215,17 +226,17 @@ class PhotoNASClassifier(ClassifierMixin, _Search):
     {_Search.__doc__}    classes_: The labels, in the order of `predict_proba`'s columns.
     """
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Search and train. No rows are set aside for a test: that is the caller's to do.
 
         Rows with the same value in `groups` stay on one side when candidates are validated.
+        `sample_weight` says how much each row counts, in the loss and in a candidate's fitness.
         """
         y = self._targets(y)
         if y.dtype.kind in "OU" and (unlabelled := pd.isna(y) | (y == "")).any():
             raise InputError(f"y[{unlabelled.argmax()}] is empty. Every sample needs a label.")
         check_classification_targets(y)
-        self._search(X, y, groups, "classification")
-        self.classes_ = np.unique(y)
+        self.classes_ = np.unique(self._search(X, y, groups, sample_weight, "classification"))
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
@@ -245,18 +256,34 @@ class PhotoNASRegressor(RegressorMixin, _Search):
 
     {_Search.__doc__}"""
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Search and train. No rows are set aside for a test: that is the caller's to do.
 
         Rows with the same value in `groups` stay on one side when candidates are validated.
+        `sample_weight` says how much each row counts, in the loss and in a candidate's fitness.
         """
-        self._search(X, self._targets(y, y_numeric=True), groups, "regression")
+        self._search(X, self._targets(y, y_numeric=True), groups, sample_weight, "regression")
         return self
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         """Each sample's number, in the units of `y`, on the circuit without noise."""
         check_is_fitted(self)
         return self._predictor.predict(self._samples(X, reset=False))
+
+
+def _weighted(data: Loaded, sample_weight: Any) -> Loaded:
+    """Rows of weight 0 are left out, so that they do not even shift the scaling."""
+    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
+    if weights.shape != data.y.shape:
+        raise InputError(f"sample_weight has the shape {weights.shape}, and y has {data.y.shape}.")
+    if weights.min() < 0:
+        raise InputError(f"sample_weight[{weights.argmin()}] is negative.")
+    if not weights.any():
+        raise InputError("Every sample_weight is zero. At least one must be a non-zero number.")
+    kept = np.flatnonzero(weights)
+    groups = None if data.groups is None else _safe_indexing(data.groups, kept)
+    weights = weights[kept] / weights.max() if np.ptp(weights[kept]) else None
+    return Loaded(_safe_indexing(data.X, kept), data.y[kept], groups=groups, weights=weights)
 
 
 def _default_workers(device: str) -> int | None:
@@ -268,10 +295,11 @@ def _default_workers(device: str) -> int | None:
     return 0 if alone or device == "cuda" else int(share)
 
 
-def _fit_name(data: tuple[Any, ...], options: Mapping[str, Any]) -> str:
+def _fit_name(data: Loaded, options: Mapping[str, Any]) -> str:
     """Clones share `out`, so a run's folder is named after all that decides its result."""
     incidental = "workers", "device", "scheduler", "progress"
     decisive = {name: repr(v) for name, v in options.items() if name not in incidental}
     decisive["plugins"] = " ".join(map(plugin_name, options["plugins"] or ()))
     decisive["circuit"] = getattr(options["circuit"], "__qualname__", "")
-    return f"fit-{joblib.hash((data, decisive))[:12]}"
+    arrays = (data.X, data.y, data.groups) + (() if data.weights is None else (data.weights,))
+    return f"fit-{joblib.hash((arrays, decisive))[:12]}"

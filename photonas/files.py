@@ -1,6 +1,7 @@
 """Files that are written whole or not at all, and that run no code when they are read."""
 
 import csv
+import hashlib
 import io
 import json
 import os
@@ -56,6 +57,17 @@ def csv_cells(values: Iterable[Any]) -> list[str]:
     return cells
 
 
+def to_csv(rows: Iterable[Iterable[Any]]) -> str:
+    """None is an empty cell."""
+
+    def cell(value: Any) -> str:
+        if isinstance(value, str):
+            return csv_cells([value])[0]
+        return "" if value is None else str(value)
+
+    return "".join(f"{','.join(map(cell, row))}\n" for row in rows)
+
+
 def write_json(path: Path, value: Any) -> None:
     write(path, json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
 
@@ -68,6 +80,23 @@ def read_json(path: Path) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise unreadable(path, "it is not a JSON object")
     return value
+
+
+def write_sealed_json(path: Path, value: dict[str, Any], **beside: Any) -> None:
+    """With a checksum of `value`, so that its reader need not doubt its form."""
+    write_json(path, value | beside | {"checksum": _checksum(value)})
+
+
+def read_sealed_json(path: Path, *beside: str) -> dict[str, Any]:
+    value = read_json(path)
+    checksum = value.pop("checksum", None)
+    if checksum != _checksum({name: value[name] for name in value if name not in beside}):
+        raise unreadable(path, "its checksum is wrong")
+    return value
+
+
+def _checksum(value: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def write_arrays(path: Path, arrays: Mapping[str, NDArray], notes: Any) -> None:

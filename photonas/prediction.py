@@ -16,8 +16,10 @@ import pyarrow as pa
 from photonas import files
 from photonas.data import images, sources
 from photonas.data.columns import Encoded
+from photonas.data.labels import Labels
 from photonas.data.tables import Table, as_table
 from photonas.errors import InputError
+from photonas.evaluation.labelled import Scorer, labels_of
 from photonas.runs import tables
 from photonas.runs.snapshot import Snapshot
 from photonas.tasks.metric import Predictions
@@ -33,15 +35,18 @@ def write_predictions(
 ) -> int:
     """Write the CSV to `out` or to stdout, whole or not at all. Return its number of rows.
 
-    `predict` is given pieces of the data, as `run.preprocessor.transform` takes them.
+    If the data has labels, their score goes to stderr. `predict` is given pieces of the data, as
+    `run.preprocessor.transform` takes them.
     """
     run.finished()
     if out is not None:
         _check_destination(out, run, data)
     predict, task, rows = predict or run.predictor.predictions, run.setup.task, 0
+    scorer = Scorer(run, data)
     with _whole(out) as draft:
-        for samples, names in pieces(run, data, data_dir):
+        for samples, names, labels in _labelled_pieces(run, data, data_dir):
             predictions = predict(samples)
+            scorer.add(labels, predictions)
             header = ["prediction", *task.probability_names]
             columns = tables.prediction_columns(task, predictions)
             if names:
@@ -51,6 +56,8 @@ def write_predictions(
                 draft.write(tables.header(header))
             draft.write(tables.lines(columns))
             rows += len(predictions.values)
+    if sentence := scorer.sentence():
+        print(sentence, file=sys.stderr)
     return rows
 
 
@@ -58,23 +65,36 @@ def pieces(
     run: Snapshot, data: sources.Source, data_dir: Path | None = None
 ) -> Iterator[tuple[Any, list[str]]]:
     """Checked samples in the input's order, with their files' names if they are image files."""
+    return ((samples, names) for samples, names, _ in _labelled_pieces(run, data, data_dir))
+
+
+def _labelled_pieces(
+    run: Snapshot, data: sources.Source, data_dir: Path | None
+) -> Iterator[tuple[Any, list[str], Labels | None]]:
     intake, name = run.preprocessor.intake, sources.source_name(data)
     size = tables.PIECE_NUMBERS // max(math.prod(intake.sample), run.setup.task.outputs) + 1
     found = sources.read(data, run.registry, data_dir)
     root = name if Path(name).is_dir() else Path(name).parent
-    parts: Iterable[Any] = (found.X, found.X_test) if isinstance(found, sources.Loaded) else found
-    for part in (part for part in parts if part is not None):
+    parts: Iterable[tuple[Any, Any]] = (
+        [(found.X, found.y), (found.X_test, found.y_test)]
+        if isinstance(found, sources.Loaded)
+        else ((table, None) for table in found)
+    )
+    written = isinstance(found, sources.Loaded) and found.written
+    for part, y in (pair for pair in parts if pair[0] is not None):
         paths = images.are_files(part)
         if not (paths or isinstance(part, Table)):
             if not np.ndim(part) or not len(part):
                 raise InputError(f"{name} is empty: it has no rows of data.")
             # These are in memory already, and checking them whole keeps the rows' numbers.
             part = as_table(part, name) if intake.columns else intake.read(part, name)
+        labels = labels_of(run, part, y, name, written)
         for start in range(0, len(part), size):
             piece = part[start : start + size]
             values = intake.read(piece, name)
             names = [os.path.relpath(path, root) for path in piece] if paths else []
-            yield Encoded(intake.columns, values) if intake.columns else values, names
+            samples = Encoded(intake.columns, values) if intake.columns else values
+            yield samples, names, labels and labels.part(slice(start, start + size))
 
 
 @contextmanager

@@ -13,6 +13,8 @@ from photonas.errors import InputError, PhotonasError, without_passwords
 COMMANDS = (
     "search",
     "train",
+    "evaluate",
+    "compare",
     "predict",
     "estimate",
     "analyze",
@@ -21,6 +23,7 @@ COMMANDS = (
     "export",
     "plugins",
 )
+RESUMING = "search", "train", "evaluate", "analyze", "predict"
 
 
 class _Commands(click.Group):
@@ -52,7 +55,8 @@ class _Commands(click.Group):
                 f"Error: {error}. What was finished is kept: mend this and repeat the command.", 1
             )
         except KeyboardInterrupt:
-            _leave("Interrupted. Repeat the command to resume.", 130)
+            resumes = ctx.invoked_subcommand in RESUMING
+            _leave("Interrupted." + " Repeat the command to resume." * resumes, 130)
 
 
 def _leave(message: str, status: int) -> NoReturn:

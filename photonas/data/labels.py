@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -68,6 +68,9 @@ class Labels:
                 "It needs one label for each sample, or a row with a single 1 among zeros."
             )
         return cls(source, array.ravel(), rows, **known)
+
+    def part(self, rows: slice) -> Labels:
+        return replace(self, y=self.y[rows], rows=self.rows[rows])
 
     @property
     def found(self) -> list[Any]:

@@ -40,6 +40,7 @@ class Loaded(Dataset):
         categorical: They are names of folders, or their column has the type of a category.
         test: The user's own test set.
         in_subfolders: The groups are the subfolders of the classes' folders.
+        weights: An estimator's `sample_weight`: a positive number for each sample.
     """
 
     name: str = "data"
@@ -49,6 +50,7 @@ class Loaded(Dataset):
     categorical: bool = False
     test: Loaded | None = None
     in_subfolders: bool = False
+    weights: Any = None
 
 
 def source_name(source: Source) -> str:
@@ -119,6 +121,8 @@ def read(
             "The data is a dataset's name, a path, a DataFrame or photonas.Dataset(X, y), "
             f"not a {type(source).__name__}."
         )
+    if isinstance(found, Loaded):
+        return found
     if not isinstance(found, Dataset):
         return _pieces([found] if is_frame(found) else found, name)
     data = Loaded(found.X, found.y, found.X_test, found.y_test, found.groups, found.notes, name)

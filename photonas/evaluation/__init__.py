@@ -1,1 +1,1 @@
-"""The paper's experiments and the controls that it lacks, on a finished run."""
+"""Cross-validation; and the paper's experiments and the controls, on a finished run."""

@@ -14,6 +14,7 @@ from photonas.families.family import Candidate
 from photonas.families.job import Job, Outcome, digest
 from photonas.runs.snapshot import Snapshot
 from photonas.searching.session import Session
+from photonas.space import Genome
 from photonas.tasks.metric import Predictions
 
 
@@ -31,6 +32,25 @@ class Fit:
     parameters: int | None = None
     notes: dict[str, Any] = field(default_factory=dict)
     error: str | None = None
+
+    def save(self, path: Path) -> None:
+        arrays = {n: array for n, array in vars(self.predictions).items() if array is not None}
+        notes = {name: value for name, value in vars(self).items() if name != "predictions"}
+        files.write_arrays(path, arrays, notes)
+
+    @classmethod
+    def load(cls, path: Path) -> Fit | None:
+        with suppress(InputError):  # a missing or damaged file only costs the time to train
+            arrays, notes = files.read_arrays(path)
+            return cls(Predictions(**arrays), **notes)
+        return None
+
+
+def with_shots_of(candidate: Candidate, genome: Genome, shots: int | None) -> Candidate:
+    """To keep a limit, a model may get fewer shots than it trained with. So do its controls."""
+    if not candidate.noise.shots or candidate.genome.get("shots") != genome.get("shots"):
+        return candidate
+    return candidate.under(replace(candidate.noise, shots=shots))
 
 
 @dataclass(frozen=True)
@@ -77,11 +97,8 @@ class Analysis:
         return {"score": float(np.mean(scores)), "scores": scores} | means
 
     def _scored(self, job: Job) -> Candidate:
-        """To keep a limit, the saved model may get fewer shots than it trained with. These too."""
-        noise, result = job.candidate.noise, self.run.finished()
-        if not noise.shots or job.candidate.genome.get("shots") != result.genome.get("shots"):
-            return job.candidate
-        return job.candidate.under(replace(noise, shots=result.shots))
+        result = self.run.finished()
+        return with_shots_of(job.candidate, result.genome, result.shots)
 
     def _key(self, job: Job) -> str:
         return digest(job.key, self._scored(job).noise)
@@ -90,14 +107,9 @@ class Analysis:
         return self.run.folder.analysis / "predictions" / f"{key}.safetensors"
 
     def _load(self, key: str) -> Fit | None:
-        with suppress(InputError):  # a missing or damaged file only costs the time to train
-            arrays, notes = files.read_arrays(self._path(key))
-            return Fit(Predictions(**arrays), **notes)
-        return None
+        return Fit.load(self._path(key))
 
     def _save(self, key: str, fit: Fit) -> Fit:
         if not fit.error:
-            arrays = {n: array for n, array in vars(fit.predictions).items() if array is not None}
-            notes = {name: value for name, value in vars(fit).items() if name != "predictions"}
-            files.write_arrays(self._path(key), arrays, notes)
+            fit.save(self._path(key))
         return fit

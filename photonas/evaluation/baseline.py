@@ -4,11 +4,9 @@ from dataclasses import replace
 from typing import Any, cast
 
 from photonas.errors import InputError, PhotonasError
-from photonas.evaluation import boosting, controls, svm
+from photonas.evaluation import controls
 from photonas.evaluation.analysis import Analysis, Fit
 from photonas.evaluation.verdict import LABELS, conclude, interference, rivals
-from photonas.families.hybrid import Frozen, Hybrid
-from photonas.families.job import Job
 from photonas.families.photonic import Photonic
 from photonas.runs.trials import front
 
@@ -21,13 +19,16 @@ def analyse(analysis: Analysis) -> dict[str, Any]:
     count = analysis.seeds if setup.family.has_epochs else 1  # one fit has no luck in it
     seeds = [(run.settings.seed + step) % 2**32 for step in range(count)]
     model = cast(Photonic, setup.candidate(result.genome))
-    searches = controls.search_all(analysis, model)
-    jobs = _jobs(analysis, model, searches, seeds)
+    searches = _searches(analysis, model)
+    jobs = {own: [analysis.job(model, seed) for seed in seeds]}
+    jobs |= controls.jobs(session, model, result.parameters, result.final_epochs, searches, seeds)
 
     title = f"Baseline: {len(jobs)} models, {len(seeds)} seeds each"
     trained = iter(analysis.train(title, [job for group in jobs.values() for job in group]))
     fits = {name: [next(trained) for _ in seeds] for name in jobs}
-    fits |= {name: [fit] for name, fit in _standard_models(analysis).items()}
+    for name in controls.standard_models(setup):
+        session.progress.say(f"Baseline: {LABELS[name]}")
+        fits[name] = [analysis.once(name, controls.fit_standard_model, session, name)]
     notes = _drop_failures(fits, own)
     models = {name: _model(analysis, name, fits) for name in (own, *LABELS) if name in fits}
     for name in searches.keys() & models.keys():
@@ -58,33 +59,15 @@ def analyse(analysis: Analysis) -> dict[str, Any]:
     }
 
 
-def _jobs(
-    analysis: Analysis, model: Photonic, searches: dict[str, controls.Search], seeds: list[int]
-) -> dict[str, list[Job]]:
-    problem, result = analysis.session.setup.problem, analysis.run.finished()
-    candidates: dict[str, Any] = {analysis.run.settings.family: model}
-    if isinstance(model, Hybrid):
-        candidates["classical"] = controls.matched_classical(model, result.parameters, problem)
-        candidates["frozen"] = Frozen(model.genome, problem).under(model.noise)
-    if model.circuit and "distinguishable" not in searches:
-        native = type(model)(model.genome, replace(problem, simulator="native"))
-        candidates["distinguishable"] = native.under(replace(model.noise, hom=0.0))
-    jobs = {name: [analysis.job(each, seed) for seed in seeds] for name, each in candidates.items()}
-    for name, search in searches.items():
-        jobs[name] = [analysis.job(search.candidate, seed, search.winner.epochs) for seed in seeds]
-    return jobs
-
-
-def _standard_models(analysis: Analysis) -> dict[str, Fit]:
-    """Trees have no size to compare, so a run with a limit on it goes without them."""
-    session, settings = analysis.session, analysis.run.settings
-    parts, setup, fits = session.parts, session.setup, {}
-    arguments = parts.train, parts.splitter, parts.test, setup.task, setup.metric, settings.seed
-    wanted = {"svm": svm.fit} | ({} if settings.max_parameters else {"boosting": boosting.fit})
-    for name, fit in wanted.items():
-        session.progress.say(f"Baseline: {LABELS[name]}")
-        fits[name] = analysis.once(name, session.dispatcher.call, fit, *arguments)
-    return fits
+def _searches(analysis: Analysis, model: Photonic) -> dict[str, controls.Search]:
+    run, session, searches = analysis.run, analysis.session, {}
+    parameters = run.finished().parameters
+    for name, setup in controls.setups_to_search(session.setup, model, parameters, run.searched):
+        without = "a circuit" if name == "searched" else "interference"
+        session.progress.say(f"Baseline: the same search, without {without}")
+        journal, work = run.folder.analysis / f"{name}.log", analysis.work / name
+        searches[name] = controls.search(replace(session, setup=setup), journal, work)
+    return searches
 
 
 def _drop_failures(fits: dict[str, list[Fit]], own: str) -> list[str]:
@@ -111,7 +94,7 @@ def _lead(analysis: Analysis, own: list[Fit], control: list[Fit]) -> dict[str, A
     setup, parts = analysis.session.setup, analysis.session.parts
     first, second = ([fit.predictions for fit in fits] for fits in (own, control))
     lead = setup.task.difference(setup.metric, parts.test.y, first, second, parts.test_blocks)
-    return {"difference": lead.mean, "interval": [lead.low, lead.high], "verdict": lead.verdict}
+    return lead.to_json()
 
 
 def _against_the_constant(analysis: Analysis, own: list[Fit]) -> dict[str, Any]:
@@ -125,11 +108,7 @@ def _notes(analysis: Analysis, models: dict[str, dict[str, Any]]) -> list[str]:
     notes, train = [], analysis.session.parts.train
     if "searched" not in models:
         notes.append("This run trained one genome, so there is no classical search to match.")
-    for name, subject in ("svm", "The SVM was"), ("boosting", "The trees were"):
-        if name in models and (used := models[name]["rows"]) < len(train):
-            notes.append(f"{subject} fitted on {used:,} of the {len(train):,} training rows.")
-    if "boosting" in models and (kept := models["boosting"]["features"]) < train[:1].X.size:
-        notes.append(f"The trees were given {kept:,} principal components.")
+    notes += controls.limit_notes(models, len(train), train[:1].X.size)
     if not analysis.session.setup.qpu.ideal:
         notes.append("The circuits are trained and scored under the device's noise.")
     return notes

@@ -23,7 +23,13 @@ MOST_WIDTH, MOST_WORK = 10_000, 1e8
 
 
 def fit(
-    train: Selection, splitter: Splitter, test: Selection, task: Task, metric: Metric, seed: int
+    train: Selection,
+    splitter: Splitter,
+    test: Selection,
+    task: Task,
+    metric: Metric,
+    seed: int,
+    probabilities: bool = False,
 ) -> Fit:
     from sklearn.decomposition import PCA
 
@@ -33,15 +39,17 @@ def fit(
     X, X_test = (rows.X.reshape(len(rows), -1) for rows in (train[order], test))
     y, aims = train[order].y, task.loss_targets(train[order].y)
 
-    def predictions(options: dict[str, Any], rows: Any, new: Any) -> Any:
+    def predictions(options: dict[str, Any], rows: Any, new: Any, wanted: bool) -> Any:
         trees = task.boosting(metric, **options, early_stopping=False, random_state=seed)
-        return task.machine_predictions(trees.fit(X[rows], aims[rows]), new, metric.probabilities)
+        return task.machine_predictions(trees.fit(X[rows], aims[rows]), new, wanted)
 
     with threadpool_limits(1):
         if kept < features:
             axes = PCA(min(kept, len(X)), random_state=seed).fit(X)
             X, X_test = axes.transform(X), axes.transform(X_test)
         fitted, held = splitter[order[:TUNING_ROWS]].folds(3, seed)[0]
-        best = max(SETTINGS, key=lambda s: metric.fitness(y[held], predictions(s, fitted, X[held])))
+        tried = (predictions(each, fitted, X[held], metric.probabilities) for each in SETTINGS)
+        fitness = [metric.fitness(y[held], each) for each in tried]
+        best = SETTINGS[fitness.index(max(fitness))]
         notes = best | {"rows": len(X), "features": X.shape[1]}
-        return Fit(predictions(best, slice(None), X_test), notes=notes)
+        return Fit(predictions(best, slice(None), X_test, probabilities), notes=notes)

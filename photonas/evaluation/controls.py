@@ -1,18 +1,24 @@
 """The models that a photonic one is set against, and their searches."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import optuna
 
-from photonas.evaluation.analysis import Analysis
+from photonas.evaluation import boosting, svm
+from photonas.evaluation.analysis import Fit
 from photonas.families.classical import MIDDLE, Classical
 from photonas.families.family import Candidate, Problem
-from photonas.families.hybrid import Hybrid
+from photonas.families.hybrid import Frozen, Hybrid
+from photonas.families.job import Job
 from photonas.families.photonic import Photonic
 from photonas.planning import sizes
 from photonas.planning.setup import Setup, objectives, open_qpu
 from photonas.runs.journal import Recorder
 from photonas.searching.coordinator import Coordinator
+from photonas.searching.session import Session
 from photonas.searching.winner import Winner, find_winner
 
 TOLERANCE = 0.01
@@ -54,17 +60,68 @@ def matched_classical(hybrid: Hybrid, parameters: int, problem: Problem) -> Clas
     return min(options, key=lambda candidate: abs(excess(candidate)))
 
 
-def search_all(analysis: Analysis, model: Photonic) -> dict[str, Search]:
-    """The run's own search, repeated without a circuit and without interference."""
-    setup, searched, setups = analysis.session.setup, analysis.run.searched, {}
+def setups_to_search(
+    setup: Setup, model: Photonic, parameters: int, searched: bool = True
+) -> Iterator[tuple[str, Setup]]:
+    """The model's own search, without a circuit and without interference."""
     if searched or not isinstance(model, Hybrid):  # a given hybrid has its twin of the same size
-        setups["searched"] = _classical(setup, model, analysis.run.finished().parameters)
+        yield "searched", _classical(setup, model, parameters)
     if searched and model.circuit:
         # Natively, since MerLin is far slower with distinguishable photons.
         qpu = replace(setup.qpu, interferes=False)
         problem = replace(setup.problem, qpu=qpu, simulator="native")
-        setups["distinguishable"] = replace(setup, problem=problem)
-    return {name: _search(analysis, name, each) for name, each in setups.items()}
+        yield "distinguishable", replace(setup, problem=problem)
+
+
+def jobs(
+    session: Session,
+    model: Photonic,
+    parameters: int,
+    epochs: int,
+    searches: dict[str, Search],
+    seeds: Sequence[int],
+) -> dict[str, list[Job]]:
+    """Each control's full training, for each seed. `parameters` and `epochs` are the model's."""
+    problem = session.setup.problem
+    twins: dict[str, Candidate] = {}
+    if isinstance(model, Hybrid):
+        twins["classical"] = matched_classical(model, parameters, problem)
+        twins["frozen"] = Frozen(model.genome, problem).under(model.noise)
+    if model.circuit and "distinguishable" not in searches:
+        native = type(model)(model.genome, replace(problem, simulator="native"))
+        twins["distinguishable"] = native.under(replace(model.noise, hom=0.0))
+    found = {name: session.full_job(twin, epochs) for name, twin in twins.items()}
+    found |= {name: session.full_job(s.candidate, s.winner.epochs) for name, s in searches.items()}
+    return {name: [replace(job, seed=seed) for seed in seeds] for name, job in found.items()}
+
+
+def standard_models(setup: Setup) -> list[str]:
+    """Trees have no size to compare, so a search with a limit on it goes without them."""
+    return ["svm"] if setup.settings.max_parameters else ["svm", "boosting"]
+
+
+def fit_standard_model(session: Session, name: str, probabilities: bool = False) -> Fit:
+    """The metric may need the probabilities anyway."""
+    parts, setup = session.parts, session.setup
+    rows, fit = (
+        (parts.train, parts.splitter, parts.test),
+        {"svm": svm, "boosting": boosting}[name].fit,
+    )
+    wanted = probabilities or setup.metric.probabilities
+    return session.dispatcher.call(
+        fit, *rows, setup.task, setup.metric, setup.settings.seed, wanted
+    )
+
+
+def limit_notes(models: dict[str, dict[str, Any]], rows: int, features: int) -> list[str]:
+    """Where a standard model got fewer rows or features than there are, by its notes."""
+    notes = []
+    for name, subject in ("svm", "The SVM was"), ("boosting", "The trees were"):
+        if name in models and (used := models[name]["rows"]) < rows:
+            notes.append(f"{subject} fitted on {used:,} of the {rows:,} training rows.")
+    if "boosting" in models and (kept := models["boosting"]["features"]) < features:
+        notes.append(f"The trees were given {kept:,} principal components.")
+    return notes
 
 
 def _classical(setup: Setup, model: Photonic, parameters: int) -> Setup:
@@ -90,14 +147,17 @@ def _classical(setup: Setup, model: Photonic, parameters: int) -> Setup:
     return sizes.with_room_for_one(control) if limit else control
 
 
-def _search(analysis: Analysis, name: str, setup: Setup) -> Search:
-    """Its journal resumes."""
-    session, folder = replace(analysis.session, setup=setup), analysis.run.folder.analysis
-    folder.mkdir(exist_ok=True)
-    without = "a circuit" if name == "searched" else "interference"
-    session.progress.say(f"Baseline: the same search, without {without}")
-    goals, work = objectives(setup.metric, setup.settings.second_objective), analysis.work / name
-    with Recorder(folder / f"{name}.log", name, goals) as recorder:
-        study = Coordinator(session, recorder, work).run()
+def search(
+    session: Session,
+    journal: Path,
+    work: Path,
+    on_trained: Callable[[list[Candidate]], None] = lambda candidates: None,
+) -> Search:
+    """It resumes from its journal, and from the checkpoints under `work`."""
+    setup = session.setup
+    journal.parent.mkdir(parents=True, exist_ok=True)
+    goals = objectives(setup.metric, setup.settings.second_objective)
+    with Recorder(journal, journal.stem, goals) as recorder:
+        study = Coordinator(session, recorder, work, on_trained).run()
     winner = find_winner(session, study, work)
     return Search(setup.candidate(winner.genome), winner, study)

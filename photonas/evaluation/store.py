@@ -1,7 +1,5 @@
 """The analyses' results, kept in RUN/analysis, and whether they still describe the run."""
 
-import hashlib
-import json
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +8,7 @@ from photonas.runs.snapshot import Snapshot
 
 
 def save(run: Snapshot, name: str, result: dict[str, Any]) -> None:
-    seal = {"basis": _basis(run, name), "checksum": _checksum(result)}
-    files.write_json(_path(run, name), result | seal)
+    files.write_sealed_json(_path(run, name), result, basis=_basis(run, name))
 
 
 def exists(run: Snapshot, name: str) -> bool:
@@ -22,10 +19,8 @@ def current(run: Snapshot, name: str) -> dict[str, Any] | None:
     """The stored result, unless there is none or it is about an earlier winner or budget."""
     if not exists(run, name):
         return None
-    result = files.read_json(_path(run, name))
-    basis, checksum = result.pop("basis", None), result.pop("checksum", None)
-    if checksum != _checksum(result):
-        raise files.unreadable(_path(run, name), "its checksum is wrong")
+    result = files.read_sealed_json(_path(run, name), "basis")
+    basis = result.pop("basis", None)
     if "models" in result and "constant_score" not in result:
         _upgrade_format_1(result, run)
     return result if basis == _basis(run, name) else None
@@ -51,7 +46,3 @@ def _basis(run: Snapshot, name: str) -> dict[str, Any]:
         return {}
     basis = {key: getattr(run.result, key, None) for key in ("genome", "final_epochs", "shots")}
     return basis | ({"generations": run.plan.generations} if name == "baseline" else {})
-
-
-def _checksum(result: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(result, sort_keys=True).encode()).hexdigest()[:16]

@@ -4,16 +4,19 @@ import math
 from itertools import product
 
 import numpy as np
+from numpy.typing import NDArray
 
 from photonas.data.samples import Selection
-from photonas.data.splitter import Splitter
+from photonas.data.splitter import Division, Splitter
 from photonas.evaluation.analysis import Fit
-from photonas.tasks.metric import Metric
+from photonas.tasks.classification import log_loss
+from photonas.tasks.metric import Metric, Predictions
 from photonas.tasks.task import Task
 
 PENALTIES = (1.0, 10.0, 100.0, 0.1)
 WIDTHS = (1.0, 0.3, 3.0, 0.1, 10.0, 0.03)
 """Multiples of scikit-learn's default gamma. Of two settings that tie, the earlier wins."""
+POWERS = np.geomspace(0.05, 10, 48)
 FOLDS, TUNING_ROWS = 3, 3000
 MOST_ROWS, MOST_WORK = 30_000, 1e11
 """Fitting takes about rows² × features, so larger data is subsampled."""
@@ -24,15 +27,29 @@ def affordable_rows(rows: int, features: int) -> int:
 
 
 def fit(
-    train: Selection, splitter: Splitter, test: Selection, task: Task, metric: Metric, seed: int
+    train: Selection,
+    splitter: Splitter,
+    test: Selection,
+    task: Task,
+    metric: Metric,
+    seed: int,
+    probabilities: bool = False,
 ) -> Fit:
     features, order = math.prod(train.samples.shape.sample), splitter.order(seed)
     rows, tuned = train[order[: affordable_rows(len(train), features)]], order[:TUNING_ROWS]
     penalty, gamma = tune(train[tuned], splitter[tuned], task, metric, seed)
-    machine = task.support_vector_machine(metric, C=penalty, gamma=gamma, cache_size=500)
-    machine.fit(rows.X.reshape(-1, features), task.loss_targets(rows.y))
-    X = test.X.reshape(-1, features)
-    predictions = task.machine_predictions(machine, X, metric.probabilities)
+
+    def answers(fitted: Selection, new: Selection) -> Predictions:
+        machine = task.support_vector_machine(metric, C=penalty, gamma=gamma, cache_size=500)
+        machine.fit(fitted.X.reshape(-1, features), task.loss_targets(fitted.y))
+        return task.machine_predictions(machine, new.X.reshape(-1, features), probabilities)
+
+    predictions, some = answers(rows, test), train[tuned]
+    if predictions.probabilities is not None and (folds := _folds(some.y, splitter[tuned], seed)):
+        unseen = Predictions.joined([answers(some[fitted], some[held]) for fitted, held in folds])
+        targets = np.concatenate([some[held].y for _, held in folds])
+        power = _best_power(unseen.required_probabilities(), targets)
+        predictions = Predictions(predictions.values, _raised(predictions.probabilities, power))
     return Fit(predictions, notes={"C": penalty, "gamma": gamma, "rows": len(rows)})
 
 
@@ -46,8 +63,7 @@ def tune(
     distances = euclidean_distances(X, squared=True).astype(float)
     scale = 1 / (X.shape[1] * float(X.var()) or 1.0)
     fitness = {(penalty, width * scale): 0.0 for width in WIDTHS for penalty in PENALTIES}
-    folds = [(fitted, held) for fitted, held in splitter.folds(FOLDS, seed) if np.ptp(y[fitted])]
-    for width, (fitted, held) in product(WIDTHS, folds):
+    for width, (fitted, held) in product(WIDTHS, _folds(y, splitter, seed)):
         kernel = np.exp(-width * scale * distances[:, fitted])
         inner, outer = kernel[fitted], kernel[held]
         for penalty in PENALTIES:
@@ -56,3 +72,17 @@ def tune(
             predictions = task.machine_predictions(machine, outer, metric.probabilities)
             fitness[penalty, width * scale] += metric.fitness(y[held], predictions)
     return max(fitness, key=fitness.__getitem__)
+
+
+def _folds(y: NDArray, splitter: Splitter, seed: int) -> list[Division]:
+    return [(fitted, held) for fitted, held in splitter.folds(FOLDS, seed) if np.ptp(y[fitted])]
+
+
+def _best_power(probabilities: NDArray, targets: NDArray) -> float:
+    """Temperature scaling. Margins are no logits, and as such would give an unfair log loss."""
+    return min(POWERS, key=lambda power: log_loss(targets, _raised(probabilities, power)))
+
+
+def _raised(probabilities: NDArray, power: float) -> NDArray:
+    odds = (probabilities / probabilities.max(1, keepdims=True)) ** power
+    return odds / odds.sum(1, keepdims=True)

@@ -97,6 +97,8 @@ class Candidate(ABC):
     """Genes whose every combination is checked, against the device and the memory, at the start."""
     has_epochs: ClassVar[bool] = False
     takes_own_circuit: ClassVar[bool] = False
+    takes_weights: ClassVar[bool] = False
+    """Its fit follows `rows.weights`. If not, an estimator refuses `sample_weight`."""
     redraws: ClassVar[bool] = True
     """The genetic sampler draws again for a genome that would be rejected, or that was tried."""
 
@@ -213,7 +215,7 @@ class NetworkFamily(Candidate):
     """
 
     more_genes: ClassVar[Mapping[str, str]] = dict.fromkeys(TrainingGenes.model_fields, "training")
-    has_epochs = True
+    has_epochs = takes_weights = True
 
     def __init__(self, genome: Genome, problem: Problem) -> None:
         super().__init__(genome, problem)

@@ -47,6 +47,7 @@ class FixedFeatures(Family):
     """Its weights are the state of a torch module, as a network's are."""
 
     genes: Any
+    takes_weights = True
     with_raw = False
     """Whether the readout also sees the prepared sample."""
 
@@ -102,11 +103,11 @@ class FixedFeatures(Family):
     def fit(self, rows: Rows, seed: int) -> Weights:
         X = rows.X.reshape(len(rows), -1)
         matrix, offset = phase_map(rows, X, self.genes.source, self.inputs, self.genes.scale)
-        learnt = self.fit_readout(X @ matrix.T + offset, X, rows.y, seed)
+        learnt = self.fit_readout(X @ matrix.T + offset, X, rows, seed)
         return {"project.0.weight": matrix, "project.0.bias": offset, **learnt}
 
     def fit_readout(
-        self, phases: NDArray, X: NDArray, y: NDArray, seed: int, stored: Weights | None = None
+        self, phases: NDArray, X: NDArray, rows: Rows, seed: int, stored: Weights | None = None
     ) -> Weights:
         """The middle's outputs are standardised for the fit. The weights then take that over."""
         middle = self.middle(stored or {})
@@ -118,7 +119,9 @@ class FixedFeatures(Family):
         spread[spread <= 1e-5 * np.abs(mean) + 1e-12] = np.inf  # constant, but for rounding
         spread[count:] = np.ptp(X) or 1  # the sample's numbers span 1 together, as pixels do
         seen /= spread
-        weight, bias = self.task.linear_readout(seen, y, self.genes.penalty, self.metric)
+        weight, bias = self.task.linear_readout(
+            seen, rows.y, self.genes.penalty, self.metric, rows.weights
+        )
         weight = weight / spread
         learnt = {"head.0.weight": weight[:, :count], "head.0.bias": bias - weight @ mean}
         learnt |= {"bypass.0.weight": weight[:, count:]} if self.with_raw else {}

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from photonas.contracts import CircuitDescription
+from photonas.contracts import CircuitDescription, Rows
 from photonas.errors import InputError
 from photonas.families.family import Candidate, Problem, Stage, Weights, space_of
 from photonas.families.fixed import FixedFeatures, FixedGenes, source_options, through
@@ -63,17 +63,19 @@ class Comparing(FixedFeatures):
         return Comparisons(self.similarity(), weights["circuit.stored"])
 
     def fit_readout(
-        self, phases: NDArray, X: NDArray, y: NDArray, seed: int, stored: Weights | None = None
+        self, phases: NDArray, X: NDArray, rows: Rows, seed: int, stored: Weights | None = None
     ) -> Weights:
         if self.genes.landmarks:
-            chosen = np.random.default_rng(self.genes.draw).permutation(len(y))[: self.width]
+            chosen = np.random.default_rng(self.genes.draw).permutation(len(rows))[: self.width]
             stored = {"circuit.stored": phases[chosen]}
-            return {**stored, **super().fit_readout(phases, X, y, seed, stored)}
+            return {**stored, **super().fit_readout(phases, X, rows, seed, stored)}
         pairs = through(self.middle({"circuit.stored": phases}), phases, seed).astype(float)
         if self.noise.shots or self.noise.phase_error:  # a device measures each pair once
             pairs = np.triu(pairs) + np.triu(pairs, 1).T
-        weight, bias = self.task.kernel_readout(pairs, y, self.genes.penalty, self.metric)
-        support = weight.any(0) if weight.any() else np.arange(len(y)) == 0
+        weight, bias = self.task.kernel_readout(
+            pairs, rows.y, self.genes.penalty, self.metric, rows.weights
+        )
+        support = weight.any(0) if weight.any() else np.arange(len(rows)) == 0
         learnt = {"head.0.weight": weight[:, support], "head.0.bias": bias}
         return {"circuit.stored": phases[support], **{n: a.astype("f4") for n, a in learnt.items()}}
 

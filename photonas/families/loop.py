@@ -61,7 +61,7 @@ def _train_stack(
         if outcome.moments is not None:
             stack.set_moments(place, outcome.moments)
     steps, augment = batches.count(len(rows), size), trainees[0].genes.augment
-    targets, weights = task.loss_targets(rows.y), task.weights(rows.y, first.metric)
+    targets, weights = task.loss_targets(rows.y), task.weights(rows.y, first.metric, rows.weights)
     whole = sample = Validation(first.validation, task, first.metric)
     if first.rough and len(whole.rows) >= 2 * ROUGH_ROWS:
         sample = Validation(whole.rows[:: len(whole.rows) // ROUGH_ROWS], task, first.metric)

@@ -14,7 +14,7 @@ class Validation:
     def __init__(self, rows: Selection, task: Task, metric: Metric) -> None:
         self.rows, self._task, self._metric, self._targets = rows, task, metric, rows.y
         self._loss_targets = torch.from_numpy(task.loss_targets(self._targets))
-        self._weights = task.weights(self._targets, metric)
+        self._weights = task.weights(self._targets, metric, rows.weights)
 
     def loss(self, outputs: NDArray) -> float:
         losses = self._task.loss(torch.from_numpy(outputs.astype(float)), self._loss_targets)
@@ -31,7 +31,7 @@ class Validation:
             outcome.error = f"The loss became NaN or infinite in epoch {len(outcome.curve) + 1}."
             return
         predictions = self._task.predictions(outputs, self._metric.probabilities)
-        fitness = self._metric.fitness(self._targets, predictions)
+        fitness = self._metric.fitness(self._targets, predictions, self.rows.weights)
         if not np.isfinite(fitness):
             outcome.error = f"Its {self._metric.label} is NaN or infinite."
             return

@@ -58,6 +58,10 @@ def make_setup(
         circuit = _read_own_circuits(settings, genome, format_1=stored is not None)
     problem = pose_problem(settings, registry, metric, task, splits.sample, len(splits.y), circuit)
     family = family.for_problem(problem)
+    if splits.weights is not None and not family.takes_weights:
+        raise InputError(f"The family {settings.family!r} does not take sample_weight.")
+    if splits.weights is not None and not metric.takes_weights:
+        raise InputError(f"The function of the metric {name!r} does not take sample_weight.")
     plan = _make_plan(settings, family, problem, genome, stored)
     if plan.proxy_rows < 2:
         raise InputError(f"{problem.rows} training rows are too few to train on and validate.")

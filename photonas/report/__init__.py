@@ -1,24 +1,25 @@
-"""One HTML file that answers for a run, and its figures as SVG and CSV."""
+"""One HTML file that answers for a run, and its figures as SVG, PDF and CSV."""
 
 import os
 from pathlib import Path
 
-from photonas import files
+from photonas.evaluation.cross.folder import Evaluation, EvaluationFolder
 from photonas.runs.run import Run, snapshot
 
 
 def write_report(run: Run | str | os.PathLike, *, classical: bool = False) -> Path:
-    """Write RUN/report.html and RUN/figures. It needs neither the data nor workers.
+    """Write RUN/report.html and RUN/figures, of a run or of an evaluation.
 
+    It needs neither the data nor workers.
     `classical` also times the model's classical part on this machine, which imports torch.
     """
-    from photonas.report.page import FILES, render
+    if not isinstance(run, Run) and EvaluationFolder.holds_one(Path(run)):
+        from photonas.report import evaluation_page
+
+        evaluation_page.render(Evaluation(Path(run))).write(Path(run), evaluation_page.FIGURES)
+        return Path(run) / "report.html"
+    from photonas.report import page
 
     state = snapshot(run)
-    page, home = render(state, classical=classical), state.folder.path
-    for name, content in page.files.items():
-        files.write(home / name, content)
-    for stale in FILES - page.files.keys():
-        (home / stale).unlink(missing_ok=True)
-    files.write(home / "report.html", page.html)
+    page.render(state, classical=classical).write(state.folder.path, page.FIGURES)
     return state.path / "report.html"

@@ -7,7 +7,7 @@ import numpy as np
 
 from photonas.report import chart
 from photonas.report.chart import GREY, INK, LILAC, ORANGE, TEAL, VIOLET, Chart
-from photonas.report.run_charts import class_matrix
+from photonas.report.classes import matrix
 from photonas.tasks.metric import Metric
 
 Stored = dict[str, Any]
@@ -164,7 +164,7 @@ def proxy(result: Stored, metric: Metric) -> Chart:
 
 def class_cosines(result: Stored, metric: Metric) -> Chart:
     cosines = result["class_cosines"]
-    return class_matrix(cosines, np.square(cosines), result["classes"], "", "", "{:.2f}")
+    return matrix(cosines, np.array(cosines), result["classes"], ("", "", "Cosine"), "{:.2f}", 2)
 
 
 def input_cosines(result: Stored, metric: Metric) -> Chart:

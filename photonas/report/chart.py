@@ -1,4 +1,4 @@
-"""What all figures share: their look, and their forms as SVG and CSV."""
+"""What all figures share: their look, and their form as SVG."""
 
 import io
 import threading
@@ -16,8 +16,8 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter
 
-from photonas.files import csv_cells
 from photonas.tasks.metric import Metric
+from photonas.wording import printable
 
 INK, GREY, RULE = "#1c2230", "#6a7386", "#e3e6ed"
 VIOLET, LILAC, ORANGE, TEAL = "#5a3fd6", "#b7abee", "#dd7311", "#0e8a7d"
@@ -25,6 +25,7 @@ STYLE = {
     # Text stays text: it can be searched and edited, and a `$` in a class's name is no formula.
     "svg.fonttype": "none",
     "text.parse_math": False,
+    "pdf.fonttype": 42,  # many journals refuse the default, Type 3
     "svg.hashsalt": "photonas",
     "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
     "font.size": 10.5,
@@ -54,10 +55,16 @@ _MATPLOTLIB = threading.Lock()
 
 @dataclass(frozen=True)
 class Chart:
-    """`rows` are the figure's numbers, under a header."""
+    """`rows` are the figure's numbers, under a header. A diagram has no `figure`."""
 
     svg: str
     rows: Sequence[Sequence[Any]] = ()
+    figure: Figure | None = None
+
+    @property
+    def points(self) -> float:
+        """Its width."""
+        return 72 * (self.figure.get_figwidth() if self.figure else WIDTH)
 
 
 @contextmanager
@@ -68,42 +75,42 @@ def styled() -> Iterator[None]:
         yield
 
 
-def new_axes(x: str, y: str = "", *, height: float = 3.2, grid: Any = "y") -> Axes:
-    axes = Figure((WIDTH, height), layout="constrained").subplots()
+def new_axes(
+    x: str, y: str = "", *, width: float = WIDTH, height: float = 3.2, grid: Any = "y"
+) -> Axes:
+    axes = Figure((width, height), layout="constrained").subplots()
     axes.set(xlabel=x, ylabel=y)
     if grid:
         axes.grid(axis=grid)
     return axes
 
 
+def legend_above(axes: Axes, lines: Sequence[Any], labels: Sequence[str], columns: int) -> None:
+    place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.6}
+    axes.legend(lines, labels, ncols=columns, borderpad=0, **place)
+
+
 def finish(axes: Axes, header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> Chart:
-    if labels := axes.get_legend_handles_labels()[1]:
-        axes.legend(
-            loc="lower left",
-            bbox_to_anchor=(0, 1),
-            ncols=len(labels),
-            borderaxespad=0.6,
-            borderpad=0,
-        )
+    lines, labels = axes.get_legend_handles_labels()
+    if labels and not axes.get_legend():
+        legend_above(axes, lines, labels, len(labels))
     text = io.StringIO()
     figure: Any = axes.figure
     figure.savefig(
         text, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
     )
+    figure.set_layout_engine("none")  # it is laid out, and the PDF need not do that again
     svg = text.getvalue()
-    return Chart(svg[svg.index("<svg") :], [header, *rows])
+    return Chart(svg[svg.index("<svg") :], [header, *rows], figure)
 
 
-def as_percent(axis: Axis) -> None:
-    axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+def as_percent(axis: Axis, ticks: int = 6) -> None:
+    axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10]))
     axis.set_major_formatter(lambda value, _: f"{100 * value:.4g}%" if value < 1.00001 else "")
 
 
-def as_score(axis: Axis, metric: Metric) -> None:
-    if metric.percent:
-        as_percent(axis)
-    else:
-        as_amount(axis)
+def as_score(axis: Axis, metric: Metric, ticks: int = 6) -> None:
+    (as_percent if metric.percent else as_amount)(axis, ticks)
 
 
 def as_amount(axis: Axis, ticks: int = 6) -> None:
@@ -149,15 +156,5 @@ def marker(values: Sequence[Any]) -> str:
 
 def short(name: object, most: int = 18) -> str:
     """A class's name, fit for a tick and for XML."""
-    text = "".join(each if each.isprintable() else " " for each in str(name))
+    text = printable(name)
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
-
-
-def to_csv(rows: Sequence[Sequence[Any]]) -> str:
-    return "".join(f"{','.join(map(_cell, row))}\n" for row in rows)
-
-
-def _cell(value: Any) -> str:
-    if isinstance(value, str):
-        return csv_cells([value])[0]
-    return "" if value is None else str(value)

@@ -1,13 +1,11 @@
 """What the report says of a run, gathered and put into its template."""
 
-import re
-from dataclasses import dataclass
-from importlib.metadata import version
 from typing import Any
 
 from markupsafe import Markup
 from optuna.trial import FrozenTrial, TrialState
 
+from photonas import files
 from photonas.devices.estimate import estimate_run
 from photonas.errors import InputError
 from photonas.evaluation import store
@@ -18,15 +16,17 @@ from photonas.optics.mesh import MeshCircuit
 from photonas.qpu import DEFAULT_SECONDS
 from photonas.report import (
     analysis_charts,
+    classes,
     diagrams,
     elements,
     history,
     repeat,
     run_charts,
+    standings,
     task_charts,
 )
-from photonas.report.chart import Chart, styled, to_csv
-from photonas.report.text import TEMPLATES
+from photonas.report.chart import Chart, styled
+from photonas.report.pages import Page
 from photonas.runs.result import Result
 from photonas.runs.snapshot import Snapshot
 from photonas.runs.trials import front, winners
@@ -45,11 +45,7 @@ ANALYSIS_CHARTS = {
 }
 NEAR_BEST = 0.005
 RUN_CHARTS = "architecture circuit convergence top-five importance pareto accuracy score loss shots"
-FILES = {
-    f"figures/{name}.{kind}"
-    for name in (*ANALYSIS_CHARTS, *RUN_CHARTS.split(), *task_charts.NAMES, "genome", "time")
-    for kind in ("svg", "csv")
-}
+FIGURES = (*ANALYSIS_CHARTS, *RUN_CHARTS.split(), *task_charts.NAMES, "genome", "time")
 """All that a report may write there. One that this report lacks is out of date."""
 TERMS = {
     "prep_ms": "Setting the phases",
@@ -57,14 +53,6 @@ TERMS = {
     "detection_ms": "Detection",
     "latency_ms": "Control latency",
 }
-
-
-@dataclass(frozen=True)
-class Page:
-    """`files` go beside the page, by their paths in the run."""
-
-    html: str
-    files: dict[str, str]
 
 
 def render(run: Snapshot, *, classical: bool = False) -> Page:
@@ -106,9 +94,9 @@ def render(run: Snapshot, *, classical: bool = False) -> Page:
             if found and (drawn := draw(found, metrics[found.get("metric", run.settings.metric)])):
                 charts[name] = drawn
 
-    tables = {name: to_csv(each.rows) for name, each in charts.items()}
+    tables: dict[str, Any] = {}
     if genome:
-        tables["genome"] = to_csv([("gene", "value"), *genome.items()])
+        tables["genome"] = [("gene", "value"), *genome.items()]
     if estimates:
         keys = [
             "qpu",
@@ -120,9 +108,15 @@ def render(run: Snapshot, *, classical: bool = False) -> Page:
             "total_ms",
             "cost_eur",
         ]
-        tables["time"] = to_csv([keys, *([each.get(key) for key in keys] for each in estimates)])
+        tables["time"] = [keys, *([each.get(key) for key in keys] for each in estimates)]
     config = repeat.config(run)
-    html = TEMPLATES.get_template("report.html").render(
+    counts = getattr(result, "confusion", None)
+    return Page.of(
+        "report.html",
+        charts,
+        tables,
+        {run.folder.repeat.name: config},
+        narrow,
         run=run,
         name=repeat.data_name(run) or run.folder.path.name,
         searched=run.searched,
@@ -145,22 +139,19 @@ def render(run: Snapshot, *, classical: bool = False) -> Page:
         usual_seconds=DEFAULT_SECONDS,
         photonic=issubclass(run.registry.get("family", run.settings.family), Photonic),
         mesh=isinstance(circuit, MeshCircuit),
-        train_point=points and repeat.train_point(run, _good_and_fast(run, points)),
+        train_point=points and repeat.Commands(run).train_point(_good_and_fast(run, points)),
         analyses=analyses,
         stale=[name for name in NAMES if store.exists(run, name) and not analyses[name]],
         estimates=estimates,
         no_estimate=no_estimate,
         terms=TERMS,
-        charts=charts,
-        drawings={name: _inline(name, each) for name, each in (charts | narrow).items()},
-        tables=tables,
-        command=repeat.command(run),
+        classes=counts and classes.table(counts, run.setup.task.classes),
+        test_size=result and result.test_size,
+        standings=result and standings.rows(run),
+        rule=result and standings.rule(run),
+        commands=repeat.Commands(run),
         config=config,
-        version=version("photonas"),
     )
-    beside = {f"figures/{name}.svg": each.svg for name, each in charts.items()}
-    beside |= {f"figures/{name}.csv": text for name, text in tables.items()}
-    return Page(html, beside | {run.folder.repeat.name: config})
 
 
 def render_error(error: InputError) -> str:
@@ -171,11 +162,14 @@ def _model_charts(run: Snapshot, result: Result) -> dict[str, Chart]:
     charts, tested = {}, bool(result.test_size)
     if run.candidate.has_epochs:
         charts["loss"] = run_charts.loss_curve(run.outcome, run.setup.task.loss_name, tested)
-    if run.candidate.has_epochs and tested:
+    if run.candidate.has_epochs and result.test_score is not None:
         name = "accuracy" if run.metric.percent else "score"
-        charts[name] = run_charts.score_curve(run.outcome, run.metric)
+        charts[name] = run_charts.score_curve(run.outcome, run.metric, result.test_score)
     if tested:
-        charts |= task_charts.BY_TASK[result.task](run)
+        task, counts = run.setup.task, getattr(result, "confusion", None)
+        if task.classes and counts is None:
+            raise files.unreadable(run.folder.result, "it lacks 'confusion'")
+        charts |= task_charts.draw(task, run.tested, counts)
     if result.score_by_shots:
         charts["shots"] = run_charts.shots(result, run.metric)
     return charts
@@ -215,12 +209,3 @@ def _genome_rows(run: Snapshot, genome: Genome) -> dict[str, list[dict[str, Any]
         row = {"name": name, "value": genome.get(name), "options": gene.options}
         groups.setdefault(gene.group, []).append(row | {"idle": idle and len(gene.options) > 1})
     return groups
-
-
-def _inline(name: str, chart: Chart) -> Markup:
-    """Ids are for the whole page, so each figure's get its name. Its text is escaped already."""
-
-    def rename(tag: re.Match[str]) -> str:
-        return re.sub(r'( id="|href="#|url\(#)', rf"\1{name}-", tag[0])
-
-    return Markup(re.sub(r"<[^>]+>", rename, chart.svg))

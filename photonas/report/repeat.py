@@ -1,7 +1,9 @@
-"""The command and the config that make a run again."""
+"""The commands that a report prints, and the config that makes a run again."""
 
 import json
+import os
 import shlex
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,52 +12,86 @@ from photonas.runs.snapshot import Snapshot
 
 
 def data_name(run: Snapshot) -> str | None:
-    """Without its folders, as are all files here: the report is passed on to others."""
+    """Without its folders."""
     source = run.manifest.data.source
     return source and Path(source).name
 
 
-def command(run: Snapshot) -> str:
-    words = _start(run, run.manifest.command)
-    if not run.searched:
-        words += ["--genome", str(run.path / "result.json")]
-    return shlex.join(
-        [
-            *words,
-            "--config",
-            str(run.path / run.folder.repeat.name),
-            "--out",
-            f"{run.folder.path.name}-again",
-        ]
-    )
+@dataclass(frozen=True)
+class Commands:
+    """They work in the folder that the report was written from.
+
+    A report is passed on, so paths within that folder do not say where it is.
+    """
+
+    run: Snapshot
+
+    @property
+    def needs_python(self) -> bool:
+        """Whether the run was given something that no command can name."""
+        manifest = self.run.manifest
+        return bool(not manifest.data.source or manifest.circuit or self.run.settings.plugins)
+
+    def on_run(self, name: str, *words: str) -> str:
+        return shlex.join(["photonas", name, self._inside(), *words])
+
+    def analyze(self, name: str) -> str:
+        if self.run.manifest.data.source and not self.run.settings.plugins:
+            return self.on_run("analyze", name)
+        return f'photonas.analyze(run, "{name}", data=your_data)'
+
+    def predict(self) -> str | None:
+        data = self.run.manifest.data
+        if not data.source:
+            return None
+        words = [self._data(data.test or data.source), *self._data_dir()]
+        return self.on_run("predict", *words, "--out", self._inside("predictions.csv"))
+
+    def export(self) -> str:
+        return self.on_run("export", "--to", "merlin", "--out", self._inside("exported"))
+
+    def repeat(self) -> str:
+        genome = None if self.run.searched else self._inside("result.json")
+        return self._training(self.run.manifest.command, genome, "again")
+
+    def train_point(self, trial: int) -> str:
+        """It trains a point of the Pareto front, on the same split and device."""
+        genome = self._inside(self.run.folder.front.name, f"trial-{trial}.json")
+        return self._training("train", genome, str(trial))
+
+    def _training(self, name: str, genome: str | None, suffix: str) -> str:
+        data, home = self.run.manifest.data, self.run.folder.path.resolve()
+        beside = os.path.normpath(self.run.path / ".." / f"{home.name}-{suffix}")
+        options = {"genome": genome, "config": self._inside(self.run.folder.repeat.name)}
+        options |= {"test": data.test and self._data(data.test), "out": _as_argument(beside)}
+        given = {option: value for option, value in options.items() if value}
+        if self.needs_python or not data.source:
+            keywords = ", ".join(f"{option}={value!r}" for option, value in given.items())
+            source = repr(self._data(data.source)) if data.source else "your_data"
+            return f"photonas.{name}({source}, {keywords})"
+        words = [word for option, value in given.items() for word in (f"--{option}", value)]
+        return shlex.join(["photonas", name, self._data(data.source), *self._data_dir(), *words])
+
+    def _inside(self, *names: str) -> str:
+        return _as_argument(str(self.run.path.joinpath(*names)))
+
+    def _data_dir(self) -> list[str]:
+        folder = self.run.manifest.data.data_dir
+        return ["--data-dir", self._data(folder)] if folder else []
+
+    def _data(self, source: str) -> str:
+        """A run stores a dataset's name, or a whole path."""
+        path, here = Path(source), Path.cwd().resolve()
+        if self.run.path.is_absolute() or not path.is_relative_to(here):
+            return source
+        near = str(path.relative_to(here))
+        is_a_name = near in self.run.registry.entries["dataset"] and near != "."
+        return f".{os.sep}{near}" if is_a_name else _as_argument(near)
 
 
-def train_point(run: Snapshot, trial: int) -> str:
-    """The command that trains a point of the Pareto front, on the same split and device."""
-    words = [
-        *_start(run, "train"),
-        "--genome",
-        str(run.path / run.folder.front.name / f"trial-{trial}.json"),
-    ]
-    return shlex.join(
-        [
-            *words,
-            "--config",
-            str(run.path / run.folder.repeat.name),
-            "--out",
-            f"{run.folder.path.name}-{trial}",
-        ]
-    )
-
-
-def _start(run: Snapshot, name: str) -> list[str]:
-    test = run.manifest.data.test
-    return [
-        "photonas",
-        name,
-        data_name(run) or "DATA",
-        *(["--test", Path(test).name] if test else []),
-    ]
+def _as_argument(path: str) -> str:
+    """One that is not taken for an option, or for a home folder."""
+    return f".{os.sep}{path}" if path.startswith(("-", "~")) else path
 
 
 def config(run: Snapshot) -> str:

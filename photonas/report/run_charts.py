@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.colors import LinearSegmentedColormap
-from numpy.typing import NDArray
 from optuna.trial import FrozenTrial
 
 from photonas.evaluation.importance import Effect
@@ -17,9 +15,6 @@ from photonas.runs.result import Result
 from photonas.runs.trials import COSTS
 from photonas.tasks.metric import Metric
 
-SHADES = LinearSegmentedColormap.from_list("shades", ["#ffffff", LILAC, "#4a2fc4"])
-NAMED_CLASSES, NUMBERED_CLASSES = 30, 14
-"""A matrix with more classes has no room for their names, or for its numbers."""
 GENES_SHOWN = 10
 
 
@@ -94,7 +89,8 @@ def importance(effects: dict[str, Effect]) -> Chart:
     return chart.finish(axes, ["gene", "share_of_variance", "beyond_chance"], rows)
 
 
-def score_curve(outcome: Outcome, metric: Metric) -> Chart:
+def score_curve(outcome: Outcome, metric: Metric, saved: float) -> Chart:
+    """The `saved` model's score may differ from the last epoch's: in its rows, or in its noise."""
     axes = chart.new_axes("Epoch", f"Test {metric.label}")
     curve = [metric.sign * fitness for fitness in outcome.curve]
     epochs = range(1, len(curve) + 1)
@@ -106,8 +102,8 @@ def score_curve(outcome: Outcome, metric: Metric) -> Chart:
         ms=3,
         label="After each epoch",
     )
-    axes.plot(epochs[-1], curve[-1], "o", color=INK, mec="white", ms=7, label="The saved model")
-    chart.zoom_on_plateau(axes, [curve], metric)
+    axes.plot(epochs[-1], saved, "o", color=INK, mec="white", ms=7, label="The saved model")
+    chart.zoom_on_plateau(axes, [curve, [saved]], metric)
     chart.as_count(axes.xaxis)
     chart.as_score(axes.yaxis, metric)
     return chart.finish(
@@ -136,46 +132,6 @@ def loss_curve(outcome: Outcome, name: str, tested: bool) -> Chart:
     return chart.finish(axes, header, zip(epochs, *losses.values(), strict=True))
 
 
-def class_matrix(
-    values: Sequence[Sequence[Any]],
-    shades: NDArray,
-    classes: Sequence[Any],
-    x: str,
-    y: str,
-    form: str,
-) -> Chart:
-    size, names = len(classes), [chart.short(name) for name in classes]
-    long = max(map(len, names)) * size > 36 and size <= NAMED_CLASSES
-    axes = chart.new_axes(x, y, height=chart.TALL + 0.6 * long, grid=None)
-    if size <= NAMED_CLASSES:
-        edges = np.arange(size + 1) - 0.5
-        axes.pcolormesh(
-            edges, edges, shades, cmap=SHADES, vmin=0, vmax=1, edgecolors="#f0f1f5", lw=0.5
-        )
-        axes.invert_yaxis()
-        font: float = 10 if size <= NUMBERED_CLASSES else 7
-        slant: dict[str, Any] = (
-            {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if long else {}
-        )
-        axes.set_xticks(range(size), names, fontsize=font, **slant)
-        axes.set_yticks(range(size), names, fontsize=font)
-    else:
-        axes.imshow(shades, cmap=SHADES, vmin=0, vmax=1, interpolation="none", aspect="auto")
-    axes.tick_params(length=0)
-    axes.spines[:].set_visible(False)
-    for row, column in np.argwhere(values) if size <= NUMBERED_CLASSES else ():
-        color = "white" if shades[row, column] > 0.68 else INK
-        text, font = (
-            form.format(values[row][column]),
-            11 if size <= 6 else 7 if long or size > 10 else 8.5,
-        )
-        axes.text(
-            column, row, text, ha="center", va="center", color=color, fontsize=font, in_layout=False
-        )
-    rows = [[name, *row] for name, row in zip(classes, values, strict=True)]
-    return chart.finish(axes, [(y or "class").lower().replace(" ", "_"), *classes], rows)
-
-
 def pareto(
     trials: Sequence[FrozenTrial],
     front: Sequence[FrozenTrial],
@@ -194,8 +150,18 @@ def pareto(
     times, values = points(front)
     line = [*times, max(points(trials)[0])], [*values, values[-1]]
     axes.plot(
-        *line, "o-", color=VIOLET, drawstyle="steps-post", markevery=slice(-1), label="Pareto front"
+        *line,
+        "o-",
+        color=VIOLET,
+        drawstyle="steps-post",
+        markevery=slice(-1),
+        label="Pareto front, by trial",
     )
+    for place, (trial, *point) in enumerate(zip(front, times, values, strict=True)):
+        offset = (-5, 5) if place % 2 == 0 or len(front) < 6 else (7, -11)
+        look: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "fontsize": 8}
+        axes.annotate(str(trial.number), (point[0], point[1]), offset, color=VIOLET, **look)
+    axes.margins(y=0.1)
     if chosen := [trial for trial in trials if trial.number == winner]:
         axes.plot(*points(chosen), "o", color=ORANGE, mfc="none", mew=2, ms=11, label="Winner")
     if min(points(trials)[0]) > 0:

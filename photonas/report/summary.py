@@ -1,5 +1,9 @@
-"""The few lines that a search or a training ends with."""
+"""The few lines that a search, a training or an evaluation ends with."""
 
+from pathlib import Path
+
+from photonas.evaluation.cross.folder import Evaluation
+from photonas.report.comparison import of_evaluation
 from photonas.runs.result import Result
 from photonas.runs.run import Run, snapshot
 from photonas.runs.snapshot import Snapshot
@@ -27,6 +31,14 @@ def summary(run: Run) -> str:
     if folder.report.exists():
         lines["Report"] = str(state.path / folder.report.name)
     return "\n".join(f"{name + ':':14} {line}" for name, line in lines.items())
+
+
+def evaluation_summary(path: Path) -> str:
+    evaluation = Evaluation(path)
+    lines = [of_evaluation(evaluation, "table"), f"Evaluation: {path}"]
+    if evaluation.folder.report.exists():
+        lines.append(f"Report:     {path / evaluation.folder.report.name}")
+    return "\n".join(lines)
 
 
 def _test_lines(run: Snapshot, result: Result) -> dict[str, str]:

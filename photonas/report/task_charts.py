@@ -1,41 +1,37 @@
 """The figures of the test rows that belong to one task."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from photonas import files
-from photonas.report import chart
+from photonas.report import chart, classes, curves
 from photonas.report.chart import GREY, VIOLET, Chart
-from photonas.report.run_charts import class_matrix
-from photonas.runs.snapshot import Snapshot
+from photonas.runs.tables import Tested
+from photonas.tasks.task import Task
 
 DRAWN_ROWS = 1500
 """A scatter plot shows at most so many. Its CSV has those too, and test_predictions.csv has all."""
 
 
-def _of_classes(run: Snapshot) -> dict[str, Chart]:
-    counts = getattr(run.finished(), "confusion", None)
-    if counts is None:
-        raise files.unreadable(run.folder.result, "it lacks 'confusion'")
-    return {"confusion": confusion(counts, run.setup.task.classes)}
+def draw(task: Task, tested: Tested | None, counts: Any) -> dict[str, Chart]:
+    """`counts` are a classifier's confusion matrix. It is all that a run of format 1 has."""
+    return BY_TASK[task.name](task, tested, counts)
 
 
-def confusion(counts: Sequence[Sequence[int]], classes: Sequence[Any]) -> Chart:
-    """Shaded by the square root of the row's share, so that rare mistakes show."""
-    shades = np.sqrt(np.array(counts) / np.maximum(np.sum(counts, 1, keepdims=True), 1))
-    return class_matrix(counts, shades, classes, "Predicted class", "True class", "{:d}")
+def _of_classes(task: Task, tested: Tested | None, counts: Any) -> dict[str, Chart]:
+    charts = {"confusion": classes.confusion(counts, task.classes)}
+    if tested and tested.predictions.probabilities is not None and tested.targets.var():
+        given = tested.targets, tested.predictions.probabilities, task.classes
+        charts["roc"] = curves.roc(*given)
+        charts["precision-recall"] = curves.precision_recall(*given)
+        charts["calibration"] = curves.calibration(*given)
+    return charts
 
 
-def _of_numbers(run: Snapshot) -> dict[str, Chart]:
-    path = run.folder.test_predictions
-    try:
-        table = np.loadtxt(path, delimiter=",", skiprows=1, usecols=(1, 2), ndmin=2)
-    except (OSError, ValueError) as error:
-        raise files.unreadable(path, error) from error
-    true, predicted = table[:: len(table) // (DRAWN_ROWS + 1) + 1].T
+def _of_numbers(task: Task, tested: Tested, counts: None) -> dict[str, Chart]:
+    step = len(tested.rows) // (DRAWN_ROWS + 1) + 1
+    true, predicted = tested.targets[::step], tested.predictions.values[::step]
     return {"predicted": against_true(true, predicted), "residuals": residuals(true, predicted)}
 
 
@@ -63,8 +59,8 @@ def _scatter(axes: Any, x: NDArray, y: NDArray) -> None:
     chart.as_amount(axes.yaxis)
 
 
-BY_TASK: dict[str, Callable[[Snapshot], dict[str, Chart]]] = {
+BY_TASK: dict[str, Callable[..., dict[str, Chart]]] = {
     "classification": _of_classes,
     "regression": _of_numbers,
 }
-NAMES = "confusion", "predicted", "residuals"
+NAMES = "confusion", "roc", "precision-recall", "calibration", "predicted", "residuals"

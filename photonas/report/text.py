@@ -48,5 +48,6 @@ TEMPLATES.filters |= {
     "counted": counted,
     "data_url": data_url,
     "quoted": shlex.quote,
+    "literal": repr,
     "form": format,
 }

@@ -17,6 +17,8 @@ class RunFolder:
         work: Shared samples and checkpoints. It is removed when the work is done.
     """
 
+    kind = "run"
+
     def __init__(self, name: Path) -> None:
         self.name, self.path = name, name.absolute()
         self.manifest = self.path / "run.json"
@@ -26,6 +28,7 @@ class RunFolder:
         self.probes = self.path / "probes.json"
         self.result = self.path / "result.json"
         self.test_predictions = self.path / "test_predictions.csv"
+        self.test_blocks = self.path / "test_blocks.safetensors"
         self.failure = self.path / "failure.txt"
         self.report = self.path / "report.html"
         self.repeat = self.path / "repeat.toml"
@@ -37,7 +40,9 @@ class RunFolder:
     def lock(self) -> Iterator[None]:
         """The operating system holds the lock, so it ends with its process however that ends."""
         if self.path.exists() and not (self.manifest.exists() or self._is_unused()):
-            raise InputError(f"{self.name} exists and is not a photonas run. Choose another --out.")
+            raise InputError(
+                f"{self.name} exists and is not a photonas {self.kind}. Choose another --out."
+            )
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             lock = FileLock(self.path / ".lock")
@@ -56,9 +61,10 @@ class RunFolder:
             lock.release()
 
     def _is_unused(self) -> bool:
-        """Empty, but for what a start that was killed before run.json can leave."""
+        """Empty, but for what a start that was killed before its manifest can leave."""
         return self.path.is_dir() and all(
-            each.match(".run.json.*.part") or (each.name == ".lock" and not each.stat().st_size)
+            each.match(f".{self.manifest.name}.*.part")
+            or (each.name == ".lock" and not each.stat().st_size)
             for each in self.path.iterdir()
         )
 

@@ -4,6 +4,7 @@ A trial is written once, when it has ended, and trials are written in order. So 
 running trial behind, and trial n is always slot n mod P of generation n div P.
 """
 
+import threading
 import time
 import warnings
 from collections.abc import Callable, Sequence
@@ -21,6 +22,9 @@ from optuna.trial import FrozenTrial
 from photonas import files
 from photonas.errors import InputError
 from photonas.optuna_private import AppendingJournal
+
+_OPENING = threading.Lock()
+"""Optuna's verbosity and the filters of warnings are the whole process's."""
 
 
 class _Lock:
@@ -70,6 +74,13 @@ def open_study(
     storage: BaseStorage | None, name: str, objectives: dict[str, Any], **options: Any
 ) -> optuna.Study:
     """The study of that name, made if need be. `objectives` has each objective's direction."""
+    with _OPENING:
+        return _open_quietly(storage, name, objectives, options)
+
+
+def _open_quietly(
+    storage: BaseStorage | None, name: str, objectives: dict[str, Any], options: dict[str, Any]
+) -> optuna.Study:
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(max(verbosity, optuna.logging.WARNING))
     try:

@@ -36,6 +36,7 @@ class DataRecord(BaseModel):
         source, test: Where the data is. None if it was given in memory.
         format: The format whose rules read and split it.
         task, sample: None only in a run of format 1 that has no preprocessor yet.
+        label, test_key: As in `Splits`. Format 1 had neither.
     """
 
     source: str | None
@@ -47,9 +48,13 @@ class DataRecord(BaseModel):
     format: int
     task: dict[str, Any] | None
     sample: tuple[int, ...] | None
+    label: str | None = None
+    test_key: str | None = None
 
 
 class Manifest(BaseModel):
+    """`asked` is an evaluation's: the options whose defaults differ from fold to fold."""
+
     format: int
     command: str
     study: str
@@ -59,6 +64,7 @@ class Manifest(BaseModel):
     circuit: dict[str, Any] | None
     plugins: dict[str, str]
     versions: dict[str, str]
+    asked: dict[str, Any] = {}
 
     @classmethod
     def of(cls, command: str, setup: Setup, splits: Splits, name: str) -> Manifest:
@@ -73,6 +79,8 @@ class Manifest(BaseModel):
             format=FORMAT,
             task=setup.task.to_json(),
             sample=splits.sample,
+            label=splits.label,
+            test_key=splits.test_key,
         )
         return cls(
             format=FORMAT,
@@ -89,7 +97,9 @@ class Manifest(BaseModel):
     @classmethod
     def read(cls, folder: RunFolder) -> Manifest:
         if not folder.manifest.is_file():
-            raise InputError(f"{folder.name} is not a photonas run: it has no run.json.")
+            raise InputError(
+                f"{folder.name} is not a photonas {folder.kind}: it has no {folder.manifest.name}."
+            )
         stored = files.read_json(folder.manifest)
         found = stored.get("format")
         if isinstance(found, int) and found > FORMAT:

@@ -18,6 +18,10 @@ class Standing(BaseModel, frozen=True):
     metric: float
     loss: float
 
+    def merit(self, unit: float) -> float:
+        """The metric is what counts, but on few rows only the loss tells two models apart."""
+        return self.metric / unit - self.loss / 2
+
 
 class Failures(BaseModel):
     """How many distinct candidates failed in the search, and how many finalists did."""

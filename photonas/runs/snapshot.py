@@ -26,6 +26,7 @@ from photonas.runs.folder import RunFolder
 from photonas.runs.journal import open_journal, open_study
 from photonas.runs.manifest import Manifest
 from photonas.runs.result import Result
+from photonas.runs.tables import Tested
 from photonas.runs.trials import winners
 from photonas.settings import Settings
 from photonas.tasks.lookup import find_metric, task_from_json
@@ -81,6 +82,14 @@ class Snapshot:
                 f"{self.path} has no trained model yet. Repeat its command to finish it."
             )
         return self.result
+
+    @cached_property
+    def tested(self) -> Tested | None:
+        """The test rows' predictions. Format 1 stored none."""
+        path = self.folder.test_predictions
+        if not self.finished().test_size or "task" not in (self.stored_result or {}):
+            return None
+        return self._unchanged(Tested.read(path, task_from_json(self.manifest.data.task or {})))
 
     @cached_property
     def study(self) -> optuna.Study:

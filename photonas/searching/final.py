@@ -12,7 +12,7 @@ from photonas.optics.circuit import IDEAL
 from photonas.runs import probes
 from photonas.runs.folder import RunFolder
 from photonas.runs.result import Result
-from photonas.runs.tables import write_test_predictions
+from photonas.runs.tables import write_blocks, write_test_predictions
 from photonas.searching.session import Session
 from photonas.searching.winner import Winner
 
@@ -36,7 +36,7 @@ def train_in_full(session: Session, winner: Winner, folder: RunFolder) -> Result
     probe = probes.model_probe(setup, candidate, outcome.weights, session.dispatcher.call)
     outcome.save(folder.work / folder.model.name, job=job.key, probe=probe)
 
-    candidate, circuit = _measure_circuit(session, candidate, outcome.weights)
+    candidate, circuit = measure_circuit(session, candidate, outcome.weights)
     return Result(
         task=setup.task.name,
         family=setup.settings.family,
@@ -53,7 +53,7 @@ def train_in_full(session: Session, winner: Winner, folder: RunFolder) -> Result
     )
 
 
-def _measure_circuit(
+def measure_circuit(
     session: Session, candidate: Candidate, weights: Weights
 ) -> tuple[Candidate, dict[str, Any]]:
     """The candidate with the shots that keep the device's limits, and its circuit's figures.
@@ -82,6 +82,7 @@ def _test(
     predictions = session.predict(candidate, weights, parts.test, probabilities=True)[0]
     draft = folder.work / folder.test_predictions.name
     write_test_predictions(draft, task, parts.test_rows, targets, predictions)
+    write_blocks(folder.test_blocks, parts.test_rows, blocks)
     if not len(targets):
         return {"test_size": 0} | task.own_results(targets, predictions, predictions, {}, blocks)
 
@@ -92,7 +93,6 @@ def _test(
     for shots in session.setup.qpu.shot_counts:
         noisy = candidate.under(replace(candidate.noise, shots=shots))
         by_shots[shots] = session.predict(noisy, weights, parts.test)[0]
-    constants = (metric.fitness(targets, each) for each in task.constant_answers(targets))
     interval = task.interval(metric, targets, predictions, blocks)
     known = interval if all(map(math.isfinite, interval)) else None
     scores = task.scores(targets, predictions)
@@ -102,7 +102,7 @@ def _test(
         "test_score": score,
         "test_score_interval": known,
         "test_interval": known,
-        "constant_score": metric.sign * max(filter(math.isfinite, constants), default=math.nan),
+        "constant_score": task.constant_score(metric, targets),
         "ideal_test_score": metric.score(targets, ideal),
         "test_metrics": scores,
         "score_by_shots": [(n, metric.score(targets, each)) for n, each in by_shots.items()],

@@ -28,8 +28,7 @@ def rerank(
     setup = session.setup
 
     def badness(standing: Standing) -> float:
-        """The metric is what counts, but on few rows only the loss tells two models apart."""
-        return standing.loss / 2 - standing.metric / setup.score_unit
+        return -standing.merit(setup.score_unit)
 
     *shorter, longest = setup.plan.finalist_epochs
     title = f"Ranking {len(finalists)} finalists"

@@ -93,12 +93,15 @@ class Session:
         job = self.later_job(candidate, self.parts.train, self.parts.watched, epochs)
         return replace(job, keep=True)
 
+    def affords(self, rows: Selection) -> bool:
+        """Whether each class's probability can be kept for each of these rows."""
+        return len(rows) * self.setup.task.outputs <= MOST_PROBABILITIES
+
     def predict(
         self, candidate: Candidate, weights: Weights, rows: Selection, probabilities: bool = False
     ) -> tuple[Predictions, NDArray]:
         """Predictions, and the circuit's survival. The metric may need the probabilities anyway."""
-        affordable = len(rows) * self.setup.task.outputs <= MOST_PROBABILITIES
-        probabilities = self.setup.metric.probabilities or (probabilities and affordable)
+        probabilities = self.setup.metric.probabilities or (probabilities and self.affords(rows))
         engine = self.dispatcher.workers.engine
         return self.dispatcher.call(calls.predict, candidate, weights, rows, probabilities, engine)
 
@@ -117,12 +120,12 @@ def divide(
 ) -> Parts:
     """Workers on this machine share the samples through `folder`."""
 
-    def prepared(name: str, X: object, y: NDArray) -> Selection:
-        samples = preprocessor.transform(X, y, name)
+    def prepared(name: str, X: object, y: NDArray, weights: NDArray | None = None) -> Selection:
+        samples = replace(preprocessor.transform(X, y, name), weights=weights)
         return (workers.share(samples, folder) if folder else samples).rows
 
     train, test = (
-        prepared("train", splits.X, splits.y),
+        prepared("train", splits.X, splits.y, splits.weights),
         prepared("test", splits.X_test, splits.y_test),
     )
     sizes = setup.plan.proxy_rows, setup.plan.validation_rows

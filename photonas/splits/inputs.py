@@ -1,6 +1,8 @@
 """A dataset's samples and labels, checked and brought to one of three forms."""
 
+import hashlib
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,8 @@ from photonas.data.tables import Table, as_array, as_table, is_frame, without_ch
 from photonas.errors import InputError
 from photonas.splits.groups import given_groups
 from photonas.wording import counted
+
+KEYED_SAMPLES = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +79,17 @@ class Input:
         if len(rows) == len(self.X) and (np.diff(rows) > 0).all():
             return self.X
         return [self.X[row] for row in rows] if isinstance(self.X, list) else self.X[rows]
+
+    def key(self, rows: NDArray) -> str:
+        """A digest of an even sample of these rows, as they stand in the input."""
+        some = self.take(np.sort(rows)[:: len(rows) // KEYED_SAMPLES + 1])
+        if isinstance(some, Table):
+            parts = [repr(column.tolist()).encode() for column in some.columns]
+        elif isinstance(some, list):
+            parts = [f"{Path(path).name} {Path(path).stat().st_size}".encode() for path in some]
+        else:
+            parts = [some.tobytes()]
+        return hashlib.sha256(b"\n".join(parts)).hexdigest()[:24]
 
     def labelled(self, rows: NDArray) -> Input:
         """Only these samples, the others having no label."""

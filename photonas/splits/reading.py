@@ -1,6 +1,6 @@
 """Reading a dataset, and sealing its test set."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from photonas.data import images, limits, sources
 from photonas.data.columns import Encoded, listed
 from photonas.data.intake import Intake
 from photonas.data.options import NONE, DataOptions
-from photonas.data.splitter import VALIDATION_SHARE
+from photonas.data.splitter import VALIDATION_SHARE, Splitter
 from photonas.data.survey import Survey
 from photonas.data.tables import Table
 from photonas.errors import InputError
@@ -26,66 +26,112 @@ from photonas.wording import counted
 def read_splits(data: sources.Source, options: DataOptions, registry: Registry) -> Splits:
     """With the dataset's own test set or, without one, a share of its rows held out."""
     loaded = sources.load(data, registry, options)
-    given = Input.of(loaded)
-    _check_options(given, options)
-    targets = Targets.read(given.labels, options.task)
-    targets.check_spelling()
-    given = given.labelled(targets.positions)
-    rows, notes = np.arange(len(given.X)), list(given.notes)
-    remarks = [targets.inference] if targets.inference else []
-    if loaded.label is not None and given.X.names is None:
-        remarks.insert(0, "No header was found, so the first row is read as a sample.")
+    reading = Reading.of(loaded, options)
+    train, held = _hold_out(reading, 0.0 if loaded.test else options.test_fraction)
+    if unused := len(reading.rows) - len(train) - len(held):
+        note = f"{counted(unused, 'row')} that would put a group or a later time on both sides"
+        reading = replace(reading, notes=[*reading.notes, note])
+    return reading.splits(train, held)
 
-    strata = targets.task(rows).strata(targets.values)
-    samples, ties = _read_samples(given, options, targets)
-    if ties.time is not None and (undated := np.isnan(ties.time)).any():
-        notes.append(f"{counted(int(undated.sum()), 'row')} with no time")
-        rows, strata = rows[~undated], strata[~undated]
-    share = 0.0 if loaded.test else options.test_fraction
-    train, held = _hold_out(targets, ties, rows, strata, share, options.split_seed)
-    remarks += ties.remarks + _on_absent_classes(targets, train)
-    if unused := len(rows) - len(train) - len(held):
-        notes.append(
-            f"{counted(unused, 'row')} that would put a group or a later time on both sides"
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """A dataset that is read and checked, and not yet divided.
+
+    Attributes:
+        samples: A table's `Survey`, or the images' pixels.
+        rows: The positions, among the labelled samples, of those that can be used.
+        splitter: Of those rows.
+    """
+
+    given: Input
+    options: DataOptions
+    targets: Targets
+    samples: Any
+    ties: Ties
+    rows: NDArray
+    splitter: Splitter
+    notes: list[str]
+    remarks: list[str]
+
+    @classmethod
+    def of(cls, loaded: sources.Loaded, options: DataOptions) -> Reading:
+        given = Input.of(loaded)
+        _check_options(given, options)
+        targets = Targets.read(given.labels, options.task)
+        targets.check_spelling()
+        given = given.labelled(targets.positions)
+        rows, notes = np.arange(len(given.X)), list(given.notes)
+        remarks = [targets.inference] if targets.inference else []
+        if loaded.label is not None and given.X.names is None:
+            remarks.insert(0, "No header was found, so the first row is read as a sample.")
+
+        strata = targets.task(rows).strata(targets.values)
+        samples, ties = _read_samples(given, options, targets)
+        if ties.time is not None and (undated := np.isnan(ties.time)).any():
+            notes.append(f"{counted(int(undated.sum()), 'row')} with no time")
+            rows, strata = rows[~undated], strata[~undated]
+        if not len(rows):
+            raise InputError(f"{targets.labels.source} has no row with both a label and a time.")
+        splitter = ties.splitter(rows, strata)
+        remarks += ties.remarks
+        return cls(given, options, targets, samples, ties, rows, splitter, notes, remarks)
+
+    def splits(self, train: NDArray, held: NDArray) -> Splits:
+        """All that is learnt comes from `train`. The dataset's own test set replaces `held`."""
+        given, targets, samples, ties = self.given, self.targets, self.samples, self.ties
+        loaded, notes = given.data, list(self.notes)
+        remarks = self.remarks + _on_absent_classes(targets, train)
+        X: Any
+        if isinstance(samples, Survey):
+            columns = samples.fit(train, self.options.plain)
+            X, X_test = samples.encode(columns, train), samples.encode(columns, held)
+        else:
+            X, X_test = samples if len(train) == len(samples) else samples[train], samples[held]
+        test, of_test, test_ties = given, targets, ties
+        if loaded.test:
+            test = Input.of(loaded.test)
+            of_test = targets.of_test_set(test.labels)
+            test, held = test.labelled(of_test.positions), np.arange(len(of_test.positions))
+            X_test = _like_training(test.X, X, test.data.name)
+            notes += [f"{note} in {test.data.name}" for note in test.notes]
+            on_copies, found = overlap.shared_samples(X, X_test, test.data.name)
+            test_ties = replace(ties.in_test_set(test, given), copies=found)
+            remarks += on_copies + overlap.shared_ties(ties, train, test_ties, held)
+
+        task, y, y_test = targets.task(train), targets.values[train], of_test.values[held]
+        splitter, blocks = ties.splitter(train, task.strata(y)), test_ties.blocks(held)
+        weights = None if loaded.weights is None else loaded.weights[targets.positions[train]]
+        extras = [part for part in (splitter.groups, splitter.time, weights) if part is not None]
+        meaning = targets.classes, splitter.groups is None, splitter.time is None
+        return Splits(
+            X,
+            y,
+            X_test,
+            y_test,
+            task,
+            splitter,
+            test_rows=of_test.positions[held],
+            test_blocks=blocks,
+            fingerprint=fingerprint(meaning, X, (X, y, X_test, y_test, blocks, *extras)),
+            target=given.target,
+            notes=notes,
+            remarks=remarks,
+            weights=weights,
+            label=loaded.target or None,
+            test_key=test.key(held),
         )
 
-    X: Any
-    if isinstance(samples, Survey):
-        columns = samples.fit(train, options.plain)
-        X, X_test = samples.encode(columns, train), samples.encode(columns, held)
-    else:
-        X, X_test = samples if len(train) == len(samples) else samples[train], samples[held]
-    of_test, test_ties = targets, ties
-    if loaded.test:
-        test = Input.of(loaded.test)
-        of_test = targets.of_test_set(test.labels)
-        test, held = test.labelled(of_test.positions), np.arange(len(of_test.positions))
-        X_test = _like_training(test.X, X, test.data.name)
-        notes += [f"{note} in {test.data.name}" for note in test.notes]
-        on_copies, found = overlap.shared_samples(X, X_test, test.data.name)
-        test_ties = replace(ties.in_test_set(test, given), copies=found)
-        remarks += on_copies + overlap.shared_ties(ties, train, test_ties, held)
-
-    task, y, y_test = targets.task(train), targets.values[train], of_test.values[held]
-    splitter, blocks = ties.splitter(train, task.strata(y)), test_ties.blocks(held)
-    tied = [part for part in (splitter.groups, splitter.time) if part is not None]
-    meaning = targets.classes, splitter.groups is None, splitter.time is None
-    digest = fingerprint(meaning, X, (X, y, X_test, y_test, blocks, *tied))
-    test_rows = of_test.positions[held]
-    return Splits(
-        X,
-        y,
-        X_test,
-        y_test,
-        task,
-        splitter,
-        test_rows,
-        blocks,
-        digest,
-        given.target,
-        notes,
-        remarks,
-    )
+    def check_training_rows(self, train: NDArray, cause: str) -> None:
+        """`cause` is what messages blame for a class that these rows lack."""
+        targets, ties = self.targets, self.ties
+        # That a class first appears late is a fact about the data, so the test may hold it.
+        absent = targets.absent(train)
+        if absent and (ties.time is None or not np.ptp(targets.values[train])):
+            raise InputError(
+                f"{targets.labels.source}: {cause} leaves the class {absent[0]!r} nothing to "
+                "train on." + "".join(f" {remark}" for remark in ties.remarks)
+            )
 
 
 def _check_options(given: Input, options: DataOptions) -> None:
@@ -139,30 +185,18 @@ def _decoded(paths: list[Any], side: int | None, source: str) -> tuple[images.De
     return decoded, [] if tuple(usual) == size else [remark]
 
 
-def _hold_out(
-    targets: Targets, ties: Ties, rows: NDArray, strata: NDArray, share: float, seed: int
-) -> tuple[NDArray, NDArray]:
-    source = targets.labels.source
-    if not len(rows):
-        raise InputError(f"{source} has no row with both a label and a time.")
+def _hold_out(reading: Reading, share: float) -> tuple[NDArray, NDArray]:
+    rows, splitter, seed = reading.rows, reading.splitter, reading.options.split_seed
     if share:
-        targets.check_splittable(rows)
-    splitter = ties.splitter(rows, strata)
+        reading.targets.check_splittable(rows)
     try:
         train, held = splitter.hold_out(share, seed)
         if not splitter.independent:
             splitter[train].hold_out(VALIDATION_SHARE, seed)
     except InputError:
-        raise ties.too_few(source, rows) from None
-    train, held = rows[train], rows[held]
-    # That a class first appears late is a fact about the data, so the test may hold it.
-    absent = targets.absent(train)
-    if absent and (ties.time is None or not np.ptp(targets.values[train])):
-        raise InputError(
-            f"{source}: a test share of {share} leaves the class {absent[0]!r} nothing to train on."
-            + "".join(f" {remark}" for remark in ties.remarks)
-        )
-    return train, held
+        raise reading.ties.too_few(reading.targets.labels.source, rows) from None
+    reading.check_training_rows(rows[train], f"a test share of {share}")
+    return rows[train], rows[held]
 
 
 def _on_absent_classes(targets: Targets, train: NDArray) -> list[str]:

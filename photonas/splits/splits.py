@@ -27,6 +27,9 @@ class Splits:
         target: What messages call the label's column.
         notes: What was left out.
         remarks: Sentences on what was inferred, and on how the rows were split.
+        weights: How much each training row counts, if they differ.
+        label: The name of the label's column.
+        test_key: Equal for the same test samples, whichever of their columns are used.
     """
 
     X: Any
@@ -41,6 +44,9 @@ class Splits:
     target: str = ""
     notes: Sequence[str] = ()
     remarks: Sequence[str] = ()
+    weights: NDArray | None = None
+    label: str | None = None
+    test_key: str | None = None
 
     @property
     def images(self) -> bool:
@@ -55,6 +61,11 @@ class Splits:
 
     def describe(self) -> str:
         """What was understood, in a few sentences."""
+        sides = f"{len(self.y):,} for training and {len(self.y_test):,} sealed for the test"
+        return self.describe_as(len(self.y) + len(self.y_test), sides)
+
+    def describe_as(self, rows: int, sides: str) -> str:
+        """For so many rows, which are divided as `sides` says."""
         notes, advice = list(self.notes), ""
         if isinstance(self.X, Encoded):
             dropped = self.X.columns.dropped
@@ -66,10 +77,7 @@ class Splits:
                 advice = " --keep COLUMN makes a column a feature."
         else:
             kind = f"images of {' × '.join(map(str, self.X.shape[1:]))}"
-        opening = (
-            f"{len(self.y) + len(self.y_test):,} {kind}, {self.task.describe(self.target)}; "
-            f"{len(self.y):,} for training and {len(self.y_test):,} sealed for the test."
-        )
+        opening = f"{rows:,} {kind}, {self.task.describe(self.target)}; {sides}."
         left_out = [f"Left out: {'; '.join(notes)}.{advice}"] if notes else []
         return " ".join([opening, *self.remarks, *left_out])
 

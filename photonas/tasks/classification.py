@@ -25,40 +25,68 @@ NEVER = -30.0
 MARGIN_LOGIT = 2.5
 
 
-def accuracy(targets: NDArray, predicted: NDArray) -> float:
-    return float(np.mean(targets == predicted))
+def accuracy(targets: NDArray, predicted: NDArray, sample_weight: NDArray | None = None) -> float:
+    return float(np.average(targets == predicted, weights=sample_weight))
 
 
-def balanced_accuracy(targets: NDArray, predicted: NDArray) -> float:
-    return float(np.mean(_balance(targets) * (targets == predicted)))
+def balanced_accuracy(
+    targets: NDArray, predicted: NDArray, sample_weight: NDArray | None = None
+) -> float:
+    return float(np.mean(_balance(targets, sample_weight) * (targets == predicted)))
 
 
-def f1(targets: NDArray, predicted: NDArray) -> float:
+def f1(targets: NDArray, predicted: NDArray, sample_weight: NDArray | None = None) -> float:
     """The mean over the classes that occur or are predicted."""
-    both = np.bincount(np.concatenate([targets, predicted]))
-    hits = np.bincount(targets, targets == predicted, len(both))
+    weights = _or_ones(sample_weight, targets)
+    both = np.bincount(np.concatenate([targets, predicted]), np.tile(weights, 2))
+    hits = np.bincount(targets, weights * (targets == predicted), len(both))
     return float(np.mean(2 * hits[both > 0] / both[both > 0]))
 
 
-def roc_auc(targets: NDArray, probabilities: NDArray) -> float:
+def roc_auc(
+    targets: NDArray, probabilities: NDArray, sample_weight: NDArray | None = None
+) -> float:
     """Each class that occurs against the rest, averaged. With one class, chance."""
-    areas = []
+    weights, areas = _or_ones(sample_weight, targets), []
     for each in np.unique(targets):
-        own, rest = probabilities[targets == each, each], probabilities[targets != each, each]
-        rest.sort()
-        below = np.searchsorted(rest, own, "left") + np.searchsorted(rest, own, "right")
-        areas.append(below.mean() / (2 * len(rest)) if len(rest) else 0.5)
+        own = targets == each
+        ours, rest = probabilities[own, each], probabilities[~own, each]
+        if sample_weight is None:
+            rest.sort()
+            mass = np.arange(len(rest) + 1.0)
+        else:
+            order = rest.argsort()
+            rest, mass = rest[order], np.append(0, weights[~own][order].cumsum())
+        below = (
+            mass[np.searchsorted(rest, ours, "left")] + mass[np.searchsorted(rest, ours, "right")]
+        )
+        areas.append(np.average(below, weights=weights[own]) / (2 * mass[-1]) if len(rest) else 0.5)
     return float(np.mean(areas))
 
 
-def log_loss(targets: NDArray, probabilities: NDArray) -> float:
+def log_loss(
+    targets: NDArray, probabilities: NDArray, sample_weight: NDArray | None = None
+) -> float:
     likelihoods = probabilities[np.arange(len(targets)), targets]
-    return float(-np.log(np.maximum(likelihoods, np.finfo(float).eps)).mean())
+    losses = -np.log(np.maximum(likelihoods, np.finfo(float).eps))
+    return float(np.average(losses, weights=sample_weight))
 
 
-def _balance(targets: NDArray) -> NDArray:
-    counts = np.bincount(targets)
-    return len(targets) / (np.count_nonzero(counts) * counts[targets])
+def confusion_counts(targets: NDArray, predictions: Predictions, task: Task) -> list[list[int]]:
+    """By the true class, then by the predicted one."""
+    counts = np.zeros((task.outputs, task.outputs), int)
+    np.add.at(counts, (targets, predictions.values), 1)
+    return counts.tolist()
+
+
+def _or_ones(weights: NDArray | None, targets: NDArray) -> NDArray:
+    return np.ones(len(targets)) if weights is None else weights
+
+
+def _balance(targets: NDArray, weights: NDArray | None = None) -> NDArray:
+    """Weights with a mean of 1, whose sum is the same in every class."""
+    totals = np.bincount(targets, weights)
+    return _or_ones(weights, targets) * len(targets) / (np.count_nonzero(totals) * totals[targets])
 
 
 SHARES_OF_HITS = accuracy, balanced_accuracy
@@ -105,8 +133,10 @@ class Classification(Task):
         dominated = counts.max() > len(targets) / 2 and counts.max() >= DOMINANCE * counts.min()
         return "balanced_accuracy" if dominated else "accuracy"
 
-    def weights(self, targets: NDArray, metric: Metric) -> NDArray:
-        return _balance(targets) if metric.balanced else np.ones(len(targets))
+    def weights(self, targets: NDArray, metric: Metric, given: NDArray | None = None) -> NDArray:
+        if metric.balanced:
+            return _balance(targets, given)
+        return super().weights(targets, metric, given)
 
     def ideal_outputs(self, targets: NDArray) -> NDArray:
         """Logits that give the true class a probability of 99%."""
@@ -131,14 +161,14 @@ class Classification(Task):
         return SVC(class_weight="balanced" if metric.balanced else None, **options)
 
     def machine_predictions(self, machine: Any, X: NDArray, probabilities: bool) -> Predictions:
-        """Its margins stand for logits. They rank the rows, and are not calibrated."""
+        """A support vector machine's margins stand for logits, and are not calibrated."""
         if not probabilities:
             return Predictions(machine.predict(X))
         margins = machine.decision_function(X)
         logits = np.full((len(X), self.outputs), -np.inf)
         if margins.ndim == 1:
-            margins = np.column_stack([-margins, margins])
-        logits[:, machine.classes_] = margins
+            margins = np.column_stack([-margins, margins]) / 2  # they are log-odds
+        logits[:, machine.classes_] = margins[:, : len(machine.classes_)]
         return self.predictions(logits)
 
     def boosting(self, metric: Metric, **options: Any) -> Any:
@@ -148,7 +178,12 @@ class Classification(Task):
         return HistGradientBoostingClassifier(class_weight=weights, **options)
 
     def linear_readout(
-        self, features: NDArray, targets: NDArray, penalty: float, metric: Metric
+        self,
+        features: NDArray,
+        targets: NDArray,
+        penalty: float,
+        metric: Metric,
+        given: NDArray | None = None,
     ) -> tuple[NDArray, NDArray]:
         from sklearn.linear_model import LogisticRegression
 
@@ -156,9 +191,8 @@ class Classification(Task):
         present = np.unique(targets)
         bias[present] = 0
         if len(present) > 1:
-            weights = "balanced" if metric.balanced else None
-            model = LogisticRegression(C=1 / penalty, class_weight=weights, max_iter=200)
-            quietly_fitted(model, features, targets)
+            model = LogisticRegression(C=1 / penalty, max_iter=200)
+            quietly_fitted(model, features, targets, self.weights(targets, metric, given))
             fitted = present[-len(model.coef_) :]  # of two classes, it gives the second's log-odds
             weight[fitted], bias[fitted] = model.coef_, model.intercept_
         return weight, bias
@@ -221,14 +255,12 @@ class Classification(Task):
     ) -> dict[str, Any]:
         if not len(targets):
             return {"test_accuracy": None}
-        confusion = np.zeros((self.outputs, self.outputs), int)
-        np.add.at(confusion, (targets, predictions.values), 1)
         results = {
             "test_accuracy": accuracy(targets, predictions.values),
             "test_interval": self.interval(self.metrics["accuracy"], targets, predictions, blocks),
             "test_balanced_accuracy": balanced_accuracy(targets, predictions.values),
             "ideal_test_accuracy": accuracy(targets, ideal.values),
-            "confusion": confusion.tolist(),
+            "confusion": confusion_counts(targets, predictions, self),
         }
         if by_shots:
             pairs = [(shots, accuracy(targets, each.values)) for shots, each in by_shots.items()]

@@ -6,6 +6,7 @@ are numbered from 0, and `blocks` gives each row's. In most data each row is a b
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +30,9 @@ class Difference:
     @property
     def verdict(self) -> str:
         return "better" if self.low > 0 else "worse" if self.high < 0 else "no difference"
+
+    def to_json(self) -> dict[str, Any]:
+        return {"difference": self.mean, "interval": [self.low, self.high], "verdict": self.verdict}
 
 
 def wilson(hits: NDArray, weights: NDArray, blocks: NDArray) -> tuple[float, float]:
@@ -87,6 +91,20 @@ def jackknife_difference(
         means.append(np.mean([metric.fitness(targets, each) for each in model]))
         values.append(np.stack([_pseudo_values(metric, targets, each, blocks) for each in model]))
     mean, margin = float(means[0] - means[1]), _margin(values[0] - values[1])
+    return Difference(mean, mean - margin, mean + margin)
+
+
+def across_folds(folds: Sequence[Difference], overlap: float) -> Difference:
+    """From the difference in each fold. `overlap` is a fold's test rows over its training rows.
+
+    Folds share training rows, so they agree better than new data would. Nadeau and Bengio's
+    variance allows for that. A few folds may also agree by chance, so the margin is never less
+    than what the test rows alone leave open.
+    """
+    means, count = np.array([fold.mean for fold in folds]), len(folds)
+    between = _student(count) * means.std(ddof=1) * np.sqrt(1 / count + overlap)
+    within = np.sqrt(np.nansum([((fold.high - fold.low) / 2) ** 2 for fold in folds])) / count
+    mean, margin = float(means.mean()), float(max(between, within))
     return Difference(mean, mean - margin, mean + margin)
 
 

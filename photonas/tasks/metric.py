@@ -1,5 +1,6 @@
 """A model's answers for some rows, and a way to score them."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -43,7 +44,7 @@ class Metric:
 
     Attributes:
         function: `function(targets, predicted)`, as scikit-learn's metrics are. Classes are
-            numbered from 0, and numbers are in the user's units.
+            numbered from 0, and numbers are in the user's units. It may take `sample_weight`.
         task: "classification" or "regression".
         higher_is_better: False for an error.
         probabilities: `predicted` is each row's class probabilities, not its likeliest class.
@@ -54,7 +55,7 @@ class Metric:
         label: Its name in a sentence. By default, the name that it is offered under.
     """
 
-    function: Callable[[NDArray, NDArray], float]
+    function: Callable[..., float]
     task: str = "classification"
     higher_is_better: bool = True
     probabilities: bool = False
@@ -69,11 +70,18 @@ class Metric:
         """A score times this is a fitness, of which more is always better."""
         return 1 if self.higher_is_better else -1
 
-    def score(self, targets: NDArray, predictions: Predictions) -> float:
+    @property
+    def takes_weights(self) -> bool:
+        return "sample_weight" in inspect.signature(self.function).parameters
+
+    def score(
+        self, targets: NDArray, predictions: Predictions, weights: NDArray | None = None
+    ) -> float:
         predicted = (
             predictions.required_probabilities() if self.probabilities else predictions.values
         )
-        return float(self.function(targets, predicted))
+        weighing = {} if weights is None else {"sample_weight": weights}
+        return float(self.function(targets, predicted, **weighing))
 
     def plain(self, score: float, sign: str = "") -> str:
         """For a terminal. A score in the target's unit may be of any size."""
@@ -88,5 +96,7 @@ class Metric:
         text = format(100 * gap if self.percent else gap, form)
         return text.replace("-", "−") if float(text) else text[1:]
 
-    def fitness(self, targets: NDArray, predictions: Predictions) -> float:
-        return self.sign * self.score(targets, predictions)
+    def fitness(
+        self, targets: NDArray, predictions: Predictions, weights: NDArray | None = None
+    ) -> float:
+        return self.sign * self.score(targets, predictions, weights)

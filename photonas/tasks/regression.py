@@ -19,21 +19,24 @@ STRATA, STRATUM_ROWS = 10, 10
 """Splits keep the target's deciles in their true shares, or fewer parts of this many rows."""
 
 
-def r2(targets: NDArray, predicted: NDArray) -> float:
+def r2(targets: NDArray, predicted: NDArray, sample_weight: NDArray | None = None) -> float:
     """Where the targets are all equal it is 1 or 0, as scikit-learn's."""
-    error, variance = np.mean(np.square(targets - predicted)), targets.var()
+    error, variance = (
+        np.average(np.square(targets - answer), weights=sample_weight)
+        for answer in (predicted, np.average(targets, weights=sample_weight))
+    )
     return float(1 - error / variance) if variance else float(not error)
 
 
-def rmse(targets: NDArray, predicted: NDArray) -> float:
-    return float(np.sqrt(np.mean(np.square(targets - predicted))))
+def rmse(targets: NDArray, predicted: NDArray, sample_weight: NDArray | None = None) -> float:
+    return float(np.sqrt(np.average(np.square(targets - predicted), weights=sample_weight)))
 
 
-def mae(targets: NDArray, predicted: NDArray) -> float:
-    return float(np.mean(np.abs(targets - predicted)))
+def mae(targets: NDArray, predicted: NDArray, sample_weight: NDArray | None = None) -> float:
+    return float(np.average(np.abs(targets - predicted), weights=sample_weight))
 
 
-def _error(function: Callable[[NDArray, NDArray], float], label: str) -> Metric:
+def _error(function: Callable[..., float], label: str) -> Metric:
     return Metric(
         function, "regression", higher_is_better=False, in_units=True, limits=(0, None), label=label
     )
@@ -130,12 +133,18 @@ class Regression(Task):
         return HistGradientBoostingRegressor(**options)
 
     def linear_readout(
-        self, features: NDArray, targets: NDArray, penalty: float, metric: Metric
+        self,
+        features: NDArray,
+        targets: NDArray,
+        penalty: float,
+        metric: Metric,
+        given: NDArray | None = None,
     ) -> tuple[NDArray, NDArray]:
         from sklearn.linear_model import Ridge
 
         # In single precision, the normal equations of similar features lose every digit.
-        model = Ridge(penalty, copy_X=False).fit(features.astype(float), self.loss_targets(targets))
+        model = Ridge(penalty, copy_X=False)
+        model.fit(features.astype(float), self.loss_targets(targets), given)
         return model.coef_[None], np.array([model.intercept_])
 
     def machine_aims(self, targets: NDArray) -> list[tuple[int, NDArray, float]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -66,9 +67,9 @@ class Task(ABC):
     @abstractmethod
     def default_metric(self, targets: NDArray) -> str: ...
 
-    def weights(self, targets: NDArray, metric: Metric) -> NDArray:
-        """How much each row counts in the loss. The mean row counts 1."""
-        return np.ones(len(targets))
+    def weights(self, targets: NDArray, metric: Metric, given: NDArray | None = None) -> NDArray:
+        """How much each row counts in the loss. The mean row counts 1, as in the user's `given`."""
+        return np.ones(len(targets)) if given is None else given
 
     # Fitting
 
@@ -102,12 +103,22 @@ class Task(ABC):
 
     @abstractmethod
     def linear_readout(
-        self, features: NDArray, targets: NDArray, penalty: float, metric: Metric
+        self,
+        features: NDArray,
+        targets: NDArray,
+        penalty: float,
+        metric: Metric,
+        given: NDArray | None = None,
     ) -> tuple[NDArray, NDArray]:
         """The weights, (outputs, features), and the biases of a penalised linear model."""
 
     def kernel_readout(
-        self, pairs: NDArray, targets: NDArray, penalty: float, metric: Metric
+        self,
+        pairs: NDArray,
+        targets: NDArray,
+        penalty: float,
+        metric: Metric,
+        given: NDArray | None = None,
     ) -> tuple[NDArray, NDArray]:
         """The same of support vector machines, from the kernel between all the rows."""
         weight, bias = np.zeros((self.outputs, len(targets))), np.zeros(self.outputs)
@@ -116,7 +127,12 @@ class Task(ABC):
                 bias[output] = factor * aims[0]
                 continue
             options = {"C": 1 / penalty, "kernel": "precomputed", "max_iter": 100 * len(aims)}
-            machine = quietly_fitted(self.support_vector_machine(metric, **options), pairs, aims)
+            machine = self.support_vector_machine(metric, **options)
+            if given is not None and metric.balanced:  # its own balance would count the rows
+                machine.class_weight = None
+                quietly_fitted(machine, pairs, aims, self.weights(aims.clip(0), metric, given))
+            else:
+                quietly_fitted(machine, pairs, aims, given)
             weight[output, machine.support_] = factor * machine.dual_coef_[0]
             bias[output] = factor * machine.intercept_[0]
         return weight, bias
@@ -134,6 +150,11 @@ class Task(ABC):
     @abstractmethod
     def constant_answers(self, targets: NDArray) -> list[Predictions]:
         """For any metric, the best answer that ignores the samples is one of these."""
+
+    def constant_score(self, metric: Metric, targets: NDArray) -> float:
+        """That of the best answer that ignores the samples."""
+        fitness = (metric.fitness(targets, each) for each in self.constant_answers(targets))
+        return metric.sign * max(filter(math.isfinite, fitness), default=math.nan)
 
     def to_json(self) -> dict[str, Any]:
         return {"name": self.name, **vars(self)}
@@ -190,9 +211,9 @@ class Task(ABC):
         return {}
 
 
-def quietly_fitted(model: Any, X: NDArray, y: NDArray) -> Any:
+def quietly_fitted(model: Any, X: NDArray, y: NDArray, weights: NDArray | None) -> Any:
     """Its iterations are limited on purpose: the validation rows say whether they were enough."""
     from sklearn.exceptions import ConvergenceWarning
 
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return model.fit(X, y)
+        return model.fit(X, y, sample_weight=weights)

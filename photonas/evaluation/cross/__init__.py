@@ -1,0 +1,1 @@
+"""`photonas evaluate`: nested cross-validation of a search and of its controls."""

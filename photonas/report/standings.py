@@ -1,0 +1,37 @@
+"""How a search's winner was chosen. The report and the dashboard both say it."""
+
+from typing import Any
+
+from photonas.runs.snapshot import Snapshot
+from photonas.tasks.lookup import task_from_json
+
+
+def rows(run: Snapshot) -> list[dict[str, Any]]:
+    """The finalists, the winner first. Scores are by the metric, not negated."""
+    metric, trials = run.metric, run.study.get_trials(deepcopy=False)
+    searched = {trial.number: metric.sign * trial.values[0] for trial in trials if trial.values}
+    unit = task_from_json(run.manifest.data.task or {}).unit if metric.in_units else 1.0
+    return [
+        {
+            "trial": each.trial,
+            "searched": searched.get(each.trial),
+            "epochs": each.epochs,
+            "score": metric.sign * each.metric,
+            "loss": each.loss,
+            "merit": each.merit(unit),
+        }
+        for each in run.finished().finalists
+    ]
+
+
+def rule(run: Snapshot) -> str:
+    metric = run.metric
+    if not run.finished().finalists:
+        return f"No finalists were ranked, so the best validation {metric.label} won."
+    score = f"the {metric.label}" if metric.higher_is_better else f"minus the {metric.label}"
+    score += " in standard deviations of the target," if metric.in_units else ""
+    return (
+        "The best of many noisy scores is partly luck, so the best candidates and the starting "
+        "genomes were trained again as finalists, with new seeds. The highest merit won: "
+        f"{score} less half the loss. The test rows had no part in it."
+    )
