@@ -25,6 +25,14 @@ QUIET = {"workers": 0, "report": False, "progress": False}
 """No worker processes to start, and nothing printed."""
 
 
+def expected_failures(estimator):
+    """Of scikit-learn's checks. Its own SGD and forests fail these too."""
+    reason = "Repeated rows make other batches and other validation rows than weights do."
+    return {
+        f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
+    }
+
+
 def flags(**options):
     return [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
 

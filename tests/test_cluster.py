@@ -60,6 +60,13 @@ def test_two_workers_get_the_data_once_and_give_the_local_run(local, shared, tmp
     wait_for(lambda: not shared.who_has(), 10)
 
 
+def test_an_evaluation_gives_the_local_scores(shared, tmp_path):
+    data = photonas.Dataset([[n, n % 7] for n in range(60)], [n % 5 > 1 for n in range(60)])
+    options = TINY | SILENT | {"family": "classical", "folds": 3, "generations": 1}
+    there = photonas.evaluate(data, out=tmp_path / "there", scheduler=shared, **options)
+    assert there == photonas.evaluate(data, out=tmp_path / "here", workers=0, **options)
+
+
 def test_analyses_and_the_estimator_take_a_scheduler(shared, tmp_path, digits_run):
     address = shared.scheduler.address
     run = photonas.search("digits", out=tmp_path, scheduler=address, **TINY, **SILENT)

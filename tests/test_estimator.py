@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from helpers import expected_failures
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
@@ -42,7 +43,9 @@ def patients(rows=240):
     return table, pd.Series(labels)
 
 
-@parametrize_with_checks([small(population=1, final_epochs=5)])
+@parametrize_with_checks(
+    [small(population=1, final_epochs=5)], expected_failed_checks=expected_failures
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

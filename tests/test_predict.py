@@ -11,6 +11,7 @@ from click.testing import CliRunner
 from helpers import DIGITS_GENOME, QUIET, refused
 from PIL import Image
 from sklearn.datasets import load_digits
+from sklearn.metrics import accuracy_score
 
 import photonas
 from photonas import files, prediction
@@ -132,6 +133,33 @@ def test_refusals(run, frame, tmp_path):
         assert "would overwrite" in refused("predict", run.path, new, "--out", out)
     assert "is a folder" in refused("predict", run.path, new, "--out", tmp_path)
     assert "Cannot write" in refused("predict", run.path, new, "--out", new / "out.csv")
+
+
+def said(*arguments):
+    done = CliRunner().invoke(main, ["predict", *map(str, arguments)], catch_exceptions=False)
+    assert done.exit_code == 0 and done.stdout.startswith("prediction,")
+    return done.stderr
+
+
+@pytest.mark.parametrize("header", [True, False])
+def test_labels_get_a_score(run, frame, tmp_path, monkeypatch, header):
+    monkeypatch.setattr(readers, "PIECE_ROWS", 40)
+    new = frame.assign(label=frame.label.where(frame.id % 5 > 0, "-1").where(frame.id >= 10))
+    new.to_csv(tmp_path / "new.csv", index=False, header=header)
+    score = accuracy_score(new.label[10:], run.predict(frame[10:]))
+    constant = new.label.value_counts(normalize=True).max()
+    assert said(run.path, tmp_path / "new.csv") == (
+        f"The accuracy on the 140 labelled rows is {score:.4f}; the best constant answer scores "
+        f"{constant:.4f}.\n"
+    )
+
+
+def test_no_labels_unknown_labels_and_the_training_data(run, frame, tmp_path):
+    frame.rename(columns={"label": "guess"}).to_csv(tmp_path / "new.csv", index=False)
+    assert not said(run.path, tmp_path / "new.csv")
+    frame.assign(label="other").to_csv(tmp_path / "new.csv", index=False)
+    assert "not scored" in said(run.path, tmp_path / "new.csv")
+    assert "that is no test score" in said(run.path, snapshot(run).settings.data)
 
 
 def test_memory_does_not_grow_with_the_rows(run, frame, tmp_path, monkeypatch):

@@ -3,20 +3,27 @@ import html
 import json
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from helpers import DIGITS_GENOME, QUIET, TINY, refused
-from report_runs import CLASSES, FILE, HERE, analysed, copy
+from report_runs import BRIEF, CLASSES, FILE, HERE, analysed, copy, words
+from sklearn import metrics
+from sklearn.calibration import calibration_curve
 
 import photonas
 from photonas import analyze
 from photonas.cli import main
 from photonas.optics.mesh import MeshCircuit
-from photonas.report import chart, diagrams, task_charts, write_report
+from photonas.report import chart, curves, diagrams, write_report
+from photonas.report.classes import confusion
+from photonas.report.page import render
+from photonas.report.pdf import as_pdf
 from photonas.runs.run import snapshot
 from photonas.runs.trials import front
 
@@ -27,12 +34,6 @@ def reported(tmp_path_factory):
     done = CliRunner().invoke(main, ["report", str(folder)], catch_exceptions=False)
     assert done.stdout == f"{folder / 'report.html'}\n"
     return folder
-
-
-def words(path):
-    """What a reader sees."""
-    text = re.sub(r"<style.*?</style>|<[^>]+>", "", path.read_text("utf-8"), flags=re.S)
-    return " ".join(html.unescape(text).split())
 
 
 def table(folder, name):
@@ -71,6 +72,7 @@ def test_each_figure_is_saved_with_its_numbers(reported):
     for path in figures:
         assert ElementTree.parse(path).getroot().tag.endswith("svg")
         assert len(table(reported, path.stem)) > 1
+        assert path.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
     assert [float(row[1]) for row in table(reported, "accuracy")[1:]] == snapshot(run).outcome.curve
     assert [list(map(int, row[1:])) for row in table(reported, "confusion")[1:]] == run.result[
         "confusion"
@@ -94,9 +96,35 @@ def test_names_stay_text(reported):
 def test_odd_and_many_classes(classes):
     counts = [[int(row == column) for column in classes] for row in classes]
     with chart.styled():
-        drawn = task_charts.confusion(counts, classes)
+        drawn = confusion(counts, classes)
     assert ElementTree.fromstring(drawn.svg) is not None and len(drawn.svg) < 100_000
     assert drawn.rows[0][1:] == classes
+    assert as_pdf(drawn).startswith(b"%PDF")
+
+
+def test_the_ticks_of_a_large_matrix_are_classes_not_positions():
+    with chart.styled():
+        axes = confusion(np.eye(60, dtype=int).tolist(), list(range(1, 61))).figure.axes[0]
+    ticks = zip(axes.get_yticks(), axes.get_yticklabels(), strict=True)
+    assert {int(label.get_text()) - place for place, label in ticks} == {1}
+
+
+def test_the_curves_are_scikit_learns():
+    rng = np.random.default_rng(0)
+    scores = rng.random(400).round(2)
+    positive = rng.random(400) < scores
+    *points, area = curves.roc_points(positive, scores)
+    np.testing.assert_allclose(
+        points, metrics.roc_curve(positive, scores, drop_intermediate=False)[:2]
+    )
+    assert area == pytest.approx(metrics.roc_auc_score(positive, scores))
+    recall, precision, area = curves.precision_points(positive, scores)
+    expected = metrics.precision_recall_curve(positive, scores)[:2]
+    np.testing.assert_allclose([precision[::-1], recall[::-1]], expected)
+    assert area == pytest.approx(metrics.average_precision_score(positive, scores))
+    stated, share, _ = curves.calibration_points(positive, scores)
+    expected = calibration_curve(positive, scores, n_bins=10, strategy="quantile")
+    np.testing.assert_allclose([share, stated], expected)
 
 
 def test_the_circuit_is_drawn_as_it_is_built():
@@ -119,20 +147,32 @@ def test_a_fresh_run_shows_the_commands_and_imports_nothing_heavy(digits_run, tm
     assert (folder / "study.log").read_bytes() == journal
 
 
-def test_the_shown_command_repeats_the_run(tmp_path_factory, tmp_path, monkeypatch):
+def test_every_shown_command_works_with_the_data_in_a_subfolder(
+    tmp_path_factory, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / FILE).symlink_to(analysed(tmp_path_factory).parent / FILE)
-    options = (
-        TINY
-        | QUIET
-        | {"seed": 7, "finalists": 1, "space": {"grad_clip": [None], "lr": [0.02, 0.03]}}
-    )
-    run = photonas.search(FILE, out="run", **options)
-    arguments = shown_command(write_report(run), "photonas search")
-    assert CliRunner().invoke(main, [*arguments, "--workers=0", "--no-report"]).exit_code == 0
-    again = photonas.load("run-again")
+    (tmp_path / "my data").mkdir()
+    data = shutil.copy(analysed(tmp_path_factory).parent / FILE, "my data")
+    space = {"grad_clip": [None], "lr": [0.02, 0.03], "modes": [6], "photons": [2], "inputs": [5]}
+    options = BRIEF | QUIET | {"seed": 7, "finalists": 1, "max_parameters": 10**6}
+    run = photonas.search(data, out="runs/my run", space=space, **options)
+    page = write_report(run).read_text("utf-8")
+    assert str(tmp_path) not in page
+    shown = re.findall(r"<pre>(photonas .*?)</pre>|<code>(photonas \w+ .*?)</code>", page)
+    commands = [shlex.split(html.unescape("".join(each)))[1:] for each in dict.fromkeys(shown)]
+    assert {"search", "train", "analyze", "predict", "export", "report"} <= {c[0] for c in commands}
+    for arguments in commands:
+        quick = ["--workers=0", "--no-report"] * (arguments[0] in ("search", "train", "analyze"))
+        arguments = ["100" if word == "N" else word for word in arguments]
+        done = CliRunner().invoke(main, arguments + quick, catch_exceptions=False)
+        assert done.exit_code == 0, (arguments, done.output)
+    again = photonas.load("runs/my run-again")
     assert snapshot(again).plan == snapshot(run).plan
     assert snapshot(again).outcome.train_loss == snapshot(run).outcome.train_loss
+    for trial in front(run.study, "parameters"):
+        assert photonas.load(f"runs/my run-{trial.number}").genome.items() <= trial.params.items()
+    [python] = re.findall("<pre>(import photonas.*?)</pre>", page, re.S)
+    exec(html.unescape(python), {"X": np.zeros((1, 6))})
 
 
 def test_analyses_of_an_earlier_winner_are_not_shown(reported, tmp_path):
@@ -181,8 +221,13 @@ def test_a_run_for_a_device(tmp_path_factory, tmp_path, monkeypatch):
     assert models["hybrid"]["scores"][0] == pytest.approx(run.result["test_accuracy"])
     page = write_report(run)
     assert f"The ideal circuit scores {run.result['ideal_test_accuracy']:.2%}" in words(page)
+    dot = render(snapshot(run)).charts["accuracy"].figure.axes[0].lines[1]
+    assert (dot.get_label(), *dot.get_ydata()) == ("The saved model", run.result["test_score"])
     on_front = {int(row[0]) for row in table(run.path, "pareto") if row[3] == "True"}
     assert on_front == {trial.number for trial in front(run.study, "time")}
+    assert set(map(str, on_front)) <= set(
+        ElementTree.parse(run.path / "figures" / "pareto.svg").getroot().itertext()
+    )
     assert [[int(row[0]), float(row[1])] for row in table(run.path, "shots")[1:]] == run.result[
         "accuracy_by_shots"
     ]
@@ -200,6 +245,7 @@ def test_a_run_for_a_device(tmp_path_factory, tmp_path, monkeypatch):
         ("result.json", lambda data: data[:50]),
         ("result.json", lambda data: data.replace(b'"confusion"', b'"other"')),
         ("model.safetensors", lambda data: data[:50]),
+        ("test_predictions.csv", lambda data: data[:-30]),
         ("study.log", lambda data: b"not json\n" + data),
         ("analysis/baseline.json", lambda data: data.replace(b'"interval"', b'"other"')),
     ],

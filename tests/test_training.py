@@ -201,13 +201,16 @@ def test_dropout_drops_its_share_anew_each_step_and_is_differentiated():
         for layer, weight, bias in ((network.head[0], 0, 20), (network.head[-1], 1 / 256, 0)):
             layer.weight.fill_(weight)
             layer.bias.fill_(bias)
-    means = torch.cat(
-        [stack._outputs(X, components, step, True)[:, 0] for step in range(100)]
-    ).detach()
+
+    def logits_at(step):
+        stack._begin(16, step, True)
+        return stack.network.forward(X, components)
+
+    means = torch.cat([logits_at(step)[:, 0] for step in range(100)]).detach()
     assert means.mean() == pytest.approx(20, abs=0.1)
     assert means.std() == pytest.approx(20 * math.sqrt(0.3 / 0.7 / 256), rel=0.1)
     assert stack.infer(X, components, 0)[0] == pytest.approx(20)
-    logits = stack._outputs(X, components, 7, True)
+    logits = logits_at(7)
     logits[:, 0].sum().backward()
     assert 20 * network.head[0].bias.grad.sum() == pytest.approx(
         logits[:, 0].sum().item(), rel=1e-4

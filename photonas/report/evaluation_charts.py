@@ -49,6 +49,7 @@ def train_rows(evaluation: Evaluation) -> Chart:
             if name in part["models"]
         ]
         sizes, means, spreads = np.array(points).T
+        look: dict[str, Any]
         if place:
             look = LOOKS[name.removesuffix("-control")] | {"lw": 1.2, "ms": 4}
         else:

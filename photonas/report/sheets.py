@@ -22,7 +22,9 @@ class Sheet:
         """Not every console has the minus sign."""
         rows = [[printable(c).replace("−", "-") for c in row] for row in (self.header, *self.rows)]
         widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join(map(_padded, row, widths, self.sides, strict=True)).rstrip() for row in rows]
+        lines = [
+            "  ".join(map(_padded, row, widths, self.sides, strict=True)).rstrip() for row in rows
+        ]
         return "\n".join([printable(self.title), *lines])
 
 

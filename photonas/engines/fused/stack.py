@@ -18,6 +18,7 @@ from photonas.engines.fused.conv import Convolutions
 from photonas.engines.fused.dense import Dense
 from photonas.engines.fused.flat import FlatWeights
 from photonas.engines.fused.piece import Context, Piece
+from photonas.engines.fused.tape import Tape
 from photonas.engines.stack import Trainee, scoring_rows
 from photonas.networks.network import Stage, StagedNetwork
 from photonas.tasks.task import Task
@@ -64,6 +65,9 @@ class FusedStack:
                 self._plain.append(modules[0])
                 joined[name] = _in_float32(modules[0])
         self.network = StagedNetwork(**joined)
+        self._pieces = {name: each for name, each in joined.items() if isinstance(each, Piece)}
+        self._tapes: dict[int, Tape] = {}
+        """By the batch's size."""
         self._survival = getattr(networks[0].circuit, "survival", None)
         self._smoothing = np.array([each.label_smoothing for each in genes])
         self._segments = np.array(
@@ -87,29 +91,36 @@ class FusedStack:
             step_kernels.adam(self._segments, self.weights.buffers, now, step)
         return losses
 
-    def _outputs(self, samples: Tensor, components: Tensor, step: int, training: bool) -> Tensor:
+    def _begin(self, rows: int, step: int, training: bool) -> None:
         context = self.context
-        context.rows, context.step = samples.shape[0], step
-        assert context.rows <= context.capacity
+        assert rows <= context.capacity
+        context.rows, context.step, context.training = rows, step, training
         if self.has_plain_stages:
             self._plain.train(training)
-        context.training = training
-        return self.network.forward(samples, components)
 
     def differentiate(self, batch: Batch, step: int, losses: NDArray) -> None:
         """Leave every weight's gradient beside it, and add each candidate's loss to `losses`."""
+        samples, components, targets, weights = batch
+        self._begin(rows := len(targets), step, True)
         if self.has_plain_stages:
             self.weights.buffers[1] = 0  # autograd adds to a gradient, where a kernel writes it
-        outputs = self._outputs(batch.samples, batch.components, step, True)
-        grad = torch.empty_like(outputs)
-        values = outputs.detach().numpy()
-        self._loss(values, batch.targets, batch.weights, self._smoothing, grad.numpy(), losses)
-        _Loss.apply(outputs, grad).backward()
+            outputs = self.network.forward(samples, components)
+            values, grad = outputs.detach().numpy(), torch.empty_like(outputs)
+            self._loss(values, targets, weights, self._smoothing, grad.numpy(), losses)
+            _Loss.apply(outputs, grad).backward()
+            return
+        if rows not in self._tapes:
+            self._tapes[rows] = Tape(self._pieces, samples, components)
+        tape = self._tapes[rows]
+        tape.forward(samples, components)
+        self._loss(tape.outputs, targets, weights, self._smoothing, tape.grad, losses)
+        tape.backward()
 
     @torch.no_grad()
     def infer(self, samples: Tensor, components: Tensor, step: int) -> tuple[NDArray, NDArray]:
         shape = len(self._segments), len(samples)
-        outputs = self._outputs(samples, components, step, False).numpy().reshape(*shape, -1)
+        self._begin(len(samples), step, False)
+        outputs = self.network.forward(samples, components).numpy().reshape(*shape, -1)
         if isinstance(self.network.circuit, Circuits):
             return outputs, self.network.circuit.survival
         if self._survival:
