@@ -14,21 +14,20 @@ from photonas.report.chart import INK, LILAC, WIDTH, Chart
 SHADES = LinearSegmentedColormap.from_list("shades", ["#ffffff", LILAC, "#4a2fc4"])
 SMALL_CLASSES, COUNTED_CLASSES, MOST_TICKS = 12, 40, 50
 """A matrix with more classes takes the page's width; has no room for numbers; skips some names."""
-LONGEST_NAME, LETTER = 80, 0.062
+SHORT_NAME, LONGEST_NAME, LETTER = 18, 80, 0.062
 """In characters, and the inches that one takes."""
 LISTED_CLASSES = 50
 
 
 def tick_labels(classes: Sequence[Any], most: int) -> list[str]:
-    """Where names must be cut, or look alike, each gets its number in the table of classes."""
-    names = [chart.short(name, most) for name in classes]
-    if names == list(map(str, classes)):
-        return names
-    return _numbered(classes, most)
-
-
-def _numbered(classes: Sequence[Any], most: int) -> list[str]:
+    """Names that may be cut, or look alike, get their number in the table of classes."""
+    if _are_plain(classes):
+        return list(map(str, classes))
     return [f"#{n} {chart.short(name, most)}" for n, name in enumerate(classes, 1)]
+
+
+def _are_plain(classes: Sequence[Any]) -> bool:
+    return all(chart.short(name, SHORT_NAME) == str(name) for name in classes)
 
 
 def matrix(
@@ -42,10 +41,10 @@ def matrix(
     """Shaded by `shares` to the power `gamma`. `titles` are of x, y and the scale."""
     size, longest = len(classes), min(max(len(str(name)) for name in classes), LONGEST_NAME)
     shown = range(0, size, math.ceil(size / MOST_TICKS))
-    wide = size > SMALL_CLASSES or longest > 18
+    wide = size > SMALL_CLASSES or longest > SHORT_NAME
     left = above = tick_labels(classes, LONGEST_NAME)
-    if longest > 18:  # the columns go by their rows' numbers
-        left, above = _numbered(classes, LONGEST_NAME), [f"#{n + 1}" for n in range(size)]
+    if not _are_plain(classes):  # the columns go by their rows' numbers
+        above = [f"#{n + 1}" for n in range(size)]
     digits = len(form.format(np.max(values)))
     cell = max(0.24, 0.068 * digits) if size <= COUNTED_CLASSES else 0
     side = max(cell * size, 3.0 if cell else 7.5)
@@ -95,13 +94,13 @@ def confusion(counts: Sequence[Sequence[int]], classes: Sequence[Any]) -> Chart:
 
 def table(counts: Sequence[Sequence[int]], classes: Sequence[Any]) -> list[dict[str, Any]]:
     """Each class under its full name or, of very many, those with the lowest recall."""
-    found, rows = np.array(counts), []
+    found, rows, plain = np.array(counts), [], _are_plain(classes)
     for place, (name, row, predicted) in enumerate(zip(classes, found, found.sum(0), strict=True)):
         wrong = np.where(np.arange(len(row)) == place, 0, row)
         mistake = int(wrong.argmax())
         rows.append(
             {
-                "number": place + 1,
+                "number": None if plain else place + 1,
                 "name": name,
                 "rows": int(row.sum()),
                 "recall": row[place] / row.sum() if row.any() else None,

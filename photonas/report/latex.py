@@ -63,7 +63,7 @@ def _table(sheet: Sheet, notes: list[str]) -> str:
     rows = [" & ".join(map(escaped, row)) + r" \\" for row in (sheet.header, *sheet.rows)]
     lines = [
         r"\begin{table}[htbp]",
-        f"\\caption{{{escaped(sheet.title)}}}",
+        f"\\caption{{{escaped(sheet.title)}}}\\smallskip",
         (r"\scriptsize" if len(sheet.header) > 5 else r"\small") + r"\setlength{\tabcolsep}{4pt}",
         f"\\centerline{{\\begin{{tabular}}{{{sheet.sides}}}",
         *[r"\hline", rows[0], r"\hline", *rows[1:], r"\hline"],

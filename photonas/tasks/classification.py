@@ -120,7 +120,8 @@ class Classification(Task):
 
     def describe(self, column: str = "") -> str:
         place = f" in {column}" if column else ""
-        return f"{len(self.classes)} classes{place} ({listed(list(self.classes), 10)})"
+        most = 10 if len(listed(list(self.classes), 10)) < 250 else 2
+        return f"{len(self.classes)} classes{place} ({listed(list(self.classes), most)})"
 
     def strata(self, targets: NDArray) -> NDArray:
         return targets
