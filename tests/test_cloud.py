@@ -158,10 +158,9 @@ def test_a_yes_at_the_terminal_pays_the_quote(predict, cloud, monkeypatch):
     assert cloud.sent == 30
 
 
-def test_the_released_way_to_agree_works_and_spend_is_a_total_over_calls(run, cloud):
+def test_spend_is_a_total_over_calls(run, cloud):
     predictor = remote(run, cloud, qpu="belenos")
-    with pytest.deprecated_call():
-        predictor.spend = predictor.quote(X[:2]).eur
+    predictor.spend = predictor.quote(X[:2]).amount
     predictor.predict_proba(X[:2])
     with pytest.raises(InputError, match="Nothing was sent"):
         predictor.predict(X[2:3])

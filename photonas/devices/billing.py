@@ -79,11 +79,6 @@ class Quote:
         """`amount`, as `--spend` takes it."""
         return f"{rounded_up(self.amount):.2f}"
 
-    @property
-    @deprecated("Use `amount`. It is in the provider's `unit`, which may be credits.")
-    def eur(self) -> float:
-        return self.amount
-
     def __str__(self) -> str:
         opening = (
             f"{counted(self.samples, 'sample')} on {self.processor}, with {self.events:,} "

@@ -107,6 +107,10 @@ def render(run: Snapshot, *, classical: bool = False) -> Page:
             "classical_ms",
             "total_ms",
             "cost_eur",
+            "samples",
+            "jobs",
+            "total_seconds",
+            "total_cost_eur",
         ]
         tables["time"] = [keys, *([each.get(key) for key in keys] for each in estimates)]
     config = repeat.config(run)
