@@ -9,6 +9,7 @@ import pytest
 import torch
 from click.testing import CliRunner
 from helpers import DIGITS_GENOME, QUIET, TINY, assert_same_run, expected_failures, refused
+from report_runs import words
 from sklearn import metrics
 from sklearn.datasets import load_digits
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -89,8 +90,9 @@ def test_it_is_analysed_and_reported(run):
     assert results["ladder"]["models"]["searched"]["score"] == run.result["test_score"]
     assert results["ladder"]["models"]["circuit-alone"]["score"] > 0.3
     page = html.unescape(photonas.write_report(run).read_text("utf-8"))
-    assert all(words in page for words in ("Test R²", "Predicted against true", "Residuals"))
-    assert "ccuracy" not in page.replace('id="accuracy"', "") and "classes" not in page
+    assert all(each in page for each in ("Test R²", "Predicted against true", "Residuals"))
+    shown = words(run.path / "report.html")
+    assert "ccuracy" not in shown and "classes" not in shown
     assert len(pd.read_csv(run.path / "figures" / "residuals.csv")) == 80
 
 

@@ -5,7 +5,6 @@ import click
 
 import photonas
 from photonas.cli import search
-from photonas.evaluation.cross.settings import EvaluationSettings
 
 
 def _search_options() -> list[click.Parameter]:
@@ -38,6 +37,7 @@ def command(**options: Any) -> None:
     others. Repeat the command to resume.
     """
     photonas.evaluate(**options)
+    from photonas.evaluation.cross.settings import EvaluationSettings
     from photonas.report.summary import evaluation_summary
 
     click.echo(evaluation_summary(EvaluationSettings.parse(options).folder))

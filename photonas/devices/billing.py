@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from warnings import deprecated
 
 from photonas.progress import duration
 from photonas.qpu import rounded_up
