@@ -1,12 +1,15 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
-.PHONY: demo test lint install
+.PHONY: demo test test-all lint install
 
 demo: install
 	$(BIN)/photonas search digits
 
 test: install
+	$(BIN)/pytest -n 2 -m "not slow"
+
+test-all: install
 	$(BIN)/pytest -n 2
 
 lint: install
@@ -22,4 +25,5 @@ install: .venv/installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable ".[dev]"
+	$(BIN)/python -m compileall -q photonas plugins
 	touch $@

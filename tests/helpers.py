@@ -33,6 +33,11 @@ def expected_failures(estimator):
     }
 
 
+def slow(*values):
+    """A case that only `make test-all` runs."""
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 def flags(**options):
     return [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
 

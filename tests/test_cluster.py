@@ -109,6 +109,7 @@ def test_workers_without_a_gpu_are_refused(shared, tmp_path):
     assert "is refused. --device cuda finds no GPU" in refused("search", "digits", *arguments)
 
 
+@pytest.mark.slow
 def test_a_candidate_that_hangs_its_worker_fails_alone(shared, tmp_path, monkeypatch):
     class Plugin:
         @photonas.hookimpl
@@ -126,6 +127,7 @@ def test_a_candidate_that_hangs_its_worker_fails_alone(shared, tmp_path, monkeyp
     assert "It hung" in hung.user_attrs["error"]
 
 
+@pytest.mark.slow
 def test_workers_join_die_and_leave_without_changing_the_run(local, cluster, tmp_path, caplog):
     def search():
         return photonas.search(
@@ -172,6 +174,7 @@ def test_workers_that_are_short_of_memory_stop_the_run(cluster, tmp_path, monkey
     assert not written_trials(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_scheduler_that_dies_stops_the_run_and_it_resumes(local, cluster, tmp_path, monkeypatch):
     monkeypatch.setattr(cluster_module, "CONNECT_SECONDS", 1)
     cluster.add_worker("only", "--no-nanny")

@@ -53,6 +53,7 @@ def assert_copied(run, url):
         assert vars(copy) | {"_trial_id": 0} == vars(trial) | {"_trial_id": 0}
 
 
+@pytest.mark.slow
 def test_runs_that_start_together_share_an_empty_database(url, tmp_path):
     kinds = [{}, {"seed": 1, "sampler": "nsga2"}, {"qpu": "ascella", "pareto": True}]
     with ThreadPoolExecutor(6) as threads:
@@ -75,6 +76,7 @@ def test_a_finished_run_is_copied_and_extended(digits_run, url, tmp_path):
         assert_copied(run, url)
 
 
+@pytest.mark.slow
 def test_the_search_goes_on_while_the_database_restarts(server, url, tmp_path, caplog):
     with ThreadPoolExecutor(1) as thread:
         running = thread.submit(

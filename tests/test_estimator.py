@@ -128,6 +128,7 @@ def test_a_huge_sparse_matrix_is_refused_before_it_is_made_dense():
         small().fit(sparse.csr_array((150, 10**9)), Y)
 
 
+@pytest.mark.slow
 def test_default_workers_in_a_parallel_cross_validation(tmp_path):
     model = small(workers=None, out=tmp_path)
     folds = cross_validate(model, X, Y, cv=2, n_jobs=2, return_estimator=True, error_score="raise")

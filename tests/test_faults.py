@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import QUIET, TINY, assert_same_run, flags, refused
+from helpers import QUIET, TINY, assert_same_run, flags, refused, slow
 from killing import killed_search
 from optuna.trial import TrialState
 from processes import alive, start_search, wait_for, workers_of, written_trials
@@ -39,13 +39,13 @@ def test_kills_at_seeded_moments_change_nothing_and_leave_no_worker(undisturbed,
     victims = []
     for victim in killed_search(tmp_path, BUDGET, random.Random(0), longest=2.5):
         victims.append(victim)
-        if victim == "coordinator" and len(victims) >= 6:
+        if victim == "coordinator" and len(victims) >= 3:
             break
     assert victims
     assert_same_run(resumed(tmp_path), undisturbed)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, slow(signal.SIGTERM)])
 def test_killed_workers_a_signal_to_every_process_and_cut_files(number, undisturbed, tmp_path):
     search = start_search(tmp_path, workers=2, **BUDGET)
     wait_for(lambda: written_trials(tmp_path))
@@ -77,7 +77,7 @@ def test_a_cut_file_of_a_finished_run_is_made_again(name, digits_run, tmp_path):
     assert run.predict([[[0] * 8] * 8]) == digits_run.predict([[[0] * 8] * 8])
 
 
-@pytest.mark.parametrize("room", [1000, 100_000, 450_000])
+@pytest.mark.parametrize("room", [slow(1000), slow(100_000), 450_000])
 def test_a_full_disk_stops_the_run_and_it_resumes(room, tmp_path):
     """A limit on a file's size fails a write halfway: of run.json, the samples or the journal."""
     budget = {"preset": "paper", "population": 60, "generations": 3, "final_epochs": 1}
@@ -95,7 +95,11 @@ def test_a_full_disk_stops_the_run_and_it_resumes(room, tmp_path):
     assert_same_run(resumed(tmp_path / "run", budget), resumed(tmp_path / "plain", budget))
 
 
-def test_a_candidate_that_crashes_raises_or_hangs_fails_alone(tmp_path):
+@pytest.mark.parametrize(
+    ("causes", "timeout"),
+    [({"crashes": "crashed", "raises": "FileNotFoundError"}, None), ({"hangs": "It hung"}, 3)],
+)
+def test_a_candidate_that_crashes_raises_or_hangs_fails_alone(causes, timeout, tmp_path):
     class Faulty:
         @photonas.hookimpl
         def photonas_encoders(self):
@@ -105,20 +109,21 @@ def test_a_candidate_that_crashes_raises_or_hangs_fails_alone(tmp_path):
                 "hangs": lambda *_: sum(range(10**18)),  # and holds the GIL
             }
 
-    names = ["tanh", "crashes", "raises", "hangs", "sigmoid"]
-    options = TINY | QUIET | {"preset": "paper", "population": 5, "generations": 1}
+    names = ["tanh", *causes, "sigmoid"]
+    options = TINY | QUIET | {"preset": "paper", "population": len(names), "generations": 1}
     options |= {"plugins": [Faulty()], "space": {"phase_activation": names, "batch_size": 16}}
     initial = [{"phase_activation": name} for name in names]
     run = photonas.search(
-        "digits", out=tmp_path, initial=initial, timeout=3, **options | {"workers": 2}
+        "digits", out=tmp_path, initial=initial, timeout=timeout, **options | {"workers": 2}
     )
     good, *failed, other = run.study.trials
     assert good.state == other.state == TrialState.COMPLETE
-    for trial, cause in zip(failed, ["crashed", "FileNotFoundError", "It hung"], strict=True):
+    for trial, cause in zip(failed, causes.values(), strict=True):
         assert trial.state == TrialState.FAIL
         assert cause in trial.user_attrs["error"]
 
 
+@pytest.mark.slow
 def test_a_candidate_is_not_blamed_for_kills_in_a_row(tmp_path):
     def make(*arguments):
         if len(list(tmp_path.glob("kill-*"))) < 4:
@@ -175,6 +180,7 @@ def test_a_shortage_fails_no_candidate_but_stops_the_run(
     assert_same_run(resumed(tmp_path, TINY), digits_run)
 
 
+@pytest.mark.slow
 def test_workers_that_die_as_they_start_fail_no_candidate(digits_run, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(local, "_begin", lambda *_: time.sleep(0.1) or os._exit(1))

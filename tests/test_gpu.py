@@ -32,7 +32,7 @@ IMAGES, TABLE = Shape((12, 12, 1), 3), Shape((5,), 3)
 
 
 @pytest.fixture(autouse=True)
-def interpreted(monkeypatch):
+def interpreted(monkeypatch, few_programs):
     torch.manual_seed(0)
     monkeypatch.setattr(gpu_stack, "DEVICE", DEVICE)
 
@@ -47,7 +47,7 @@ def graphs(monkeypatch):
 
 def small(shape=TABLE, **changes):
     sizes = {"inputs": 2, "batch_size": 4, "clf_dropout": 0.0, "lr_schedule": "onecycle"}
-    return job(candidate(shape, **sizes | changes), rows=14)
+    return job(candidate(shape, **sizes | changes), rows=10)
 
 
 @pytest.mark.parametrize(

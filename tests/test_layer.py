@@ -141,6 +141,7 @@ def glynn(matrix):
     return np.mean(signs.prod(1) * (signs @ matrix).prod(1))
 
 
+@pytest.mark.slow
 def test_24_modes_and_12_photons_match_glynns_formula_in_bounded_memory():
     chosen = {0: range(12), 1: [*range(11), 12], math.comb(24, 12) - 1: range(12, 24)}
     chosen |= itertools.islice(enumerate(itertools.combinations(range(24), 12)), 0, None, 300_000)

@@ -25,7 +25,7 @@ def seeded():
 
 
 @pytest.fixture
-def on_triton(monkeypatch):
+def on_triton(monkeypatch, few_programs):
     """Runs a copy of a layer on the Triton kernels."""
 
     def run(function, layer, *tensors):

@@ -105,6 +105,7 @@ print(json.dumps([workers, far.predict_proba(X).tolist(), near.predict_proba(X).
 """
 
 
+@pytest.mark.slow
 def test_a_plugin_in_a_script_without_a_main_guard_reaches_the_workers(tmp_path):
     (tmp_path / "script.py").write_text(f"TINY = {TINY}\nprint('started')\n{SCRIPT}")
     done = subprocess.run(

@@ -112,6 +112,7 @@ def test_an_error_is_minimised_whatever_the_unit(tmp_path):
     assert "Test MAE" in photonas.write_report(first).read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_workers_and_a_resume_change_nothing(run, tmp_path):
     source = run.path.with_name("prices.csv")
     photonas.search(source, out=tmp_path, **SHORT | {"generations": 1})

@@ -175,6 +175,7 @@ def test_every_shown_command_works_with_the_data_in_a_subfolder(
     exec(html.unescape(python), {"X": np.zeros((1, 6))})
 
 
+@pytest.mark.slow
 def test_analyses_of_an_earlier_winner_are_not_shown(reported, tmp_path):
     folder = copy(reported, tmp_path)
     result = json.loads((folder / "result.json").read_text())

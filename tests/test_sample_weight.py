@@ -48,6 +48,7 @@ def test_the_model_and_its_fitness_follow_the_heavy_rows(family):
         assert model.score(X, truth) > 0.7 and model.best_score_ > 0.6
 
 
+@pytest.mark.slow
 def test_weights_reach_worker_processes():
     here, there = (
         PhotoNASRegressor(family="rbf", **QUICK | {"workers": n}).fit(X, AMOUNTS, None, WEIGHTS)

@@ -145,6 +145,7 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
 """
 
 
+@pytest.mark.slow
 def test_a_search_inside_a_pool_trains_in_that_process(digits_run, tmp_path):
     assert float(python(POOL, tmp_path)) == digits_run.result["test_accuracy"]
 
@@ -195,6 +196,7 @@ photonas.search("digits", out=sys.argv[1], workers=1, report=False, **{TINY})
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it imitates Windows through /proc")
+@pytest.mark.slow
 def test_a_search_works_with_what_windows_lacks(digits_run, tmp_path):
     python(WINDOWS, tmp_path)
     assert photonas.load(tmp_path).genome == digits_run.genome

@@ -78,6 +78,7 @@ def test_compiles_as_one_graph(name):
         assert_alike(results(compiled, inputs), results(layer, inputs))
 
 
+@pytest.mark.slow
 def test_torch_func_compiles_too():
     layer, x = case(4)
     jacobians = torch.func.vmap(torch.func.jacrev(layer))
