@@ -146,6 +146,11 @@ class _Search(BaseEstimator):
         """Return the targets that took part."""
         self._by_column = isinstance(X, pd.DataFrame)
         X = self._samples(X, reset=True)
+        if isinstance(groups, str) or not isinstance(self.groups, str | int | None):
+            raise InputError(
+                "The parameter `groups` names a column of X. `fit(X, y, groups=...)` takes a value "
+                "for each row."
+            )
         check_consistent_length(X, y, groups)
         data = Loaded(X, y, groups=groups)
         if sample_weight is not None:

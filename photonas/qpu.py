@@ -49,8 +49,8 @@ def estimate_on(backend: TimingBackend, circuit: CircuitDescription) -> Estimate
     notes = [lacking] if lacking else []
     if count > 1:
         notes.append(
-            f"A sample is compared with up to {count:,} stored ones, and each pair is a circuit. "
-            "The times and the price are those of all pairs; the figures below are for one."
+            f"A sample is compared with {count:,} stored ones, and each pair is a circuit. "
+            "The tables count all pairs. In the assumptions that follow, a sample is one pair."
         )
     terms: Any = {name: count * ms for name, ms in one.terms.items()}
     return replace(

@@ -387,6 +387,9 @@ def test_no_error_shows_the_token(predict, cloud, capfd):
 def test_refusals_come_before_any_spending(predict, cloud, monkeypatch):
     predict = *predict, "--spend", 1e9
     assert "Cannot reach" in refused(*predict, "--processor", cloud.processor + "-other")
+    with monkeypatch.context() as patch:
+        patch.setattr(pcvl.ARemoteConfig, "get_token", lambda _: "wrong")
+        assert "refused the token" in refused(*predict)
     assert "a job is cut at 300 s" in refused(*predict, "--shots", 10**7)
     cloud.state = "maintenance"
     assert refused(*predict).count("\n") == 1 and "is down" in refused(*predict)

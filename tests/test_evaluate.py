@@ -149,6 +149,7 @@ def test_only_the_sizes_may_change(folder, tmp_path):
     for change in ("folds=3", "generations=2", "seed=1", "metric=f1"):
         assert f"option {change.split('=')[0]} has changed" in refused(*options, f"--{change}")
     assert "is not a photonas run" in refused("search", *options[1:3], "--workers=0")
+    assert "keeps no model" in refused("estimate", out)
     assert read(out) == read(folder)
     assert "has finished already" in CliRunner().invoke(main, list(map(str, options))).stderr
     assert read(out)["scores"] == read(folder)["scores"] and not read(out)["train_rows"]
@@ -199,8 +200,8 @@ def test_with_a_time_each_fold_trains_on_earlier_rows_only(tmp_path):
             "5 different times",
         ),
         (lambda t: t, ["--metric=roc_auc"], "is for classification, and this is regression"),
-        (lambda t: t[["a", "y"]], ["--train-rows=97"], "the smallest fold has 96"),
-        (lambda t: t[["a", "y"]], ["--train-rows=3"], "needs 10 rows"),
+        (lambda t: t[["a", "y"]], ["--train-rows=97"], "to 96, which the smallest fold has"),
+        (lambda t: t[["a", "y"]], ["--train-rows=3"], "is from 10,"),
         (lambda t: t[["a", "y"]], ["--train-rows=20", "--proxy-rows=50"], "With --train-rows 20"),
         (lambda t: t, ["--folds=1"], "Option 'folds' cannot be 1"),
         (lambda t: t, ["--test=other.csv"], "tests on each fold in turn"),

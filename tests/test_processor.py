@@ -82,6 +82,27 @@ def test_accuracy_agrees_with_ours_where_shots_cost_some(trained):
     assert theirs.mean() == pytest.approx(chances.mean(), abs=3.5 * error)
 
 
+@pytest.mark.parametrize("backend", ["SLOS", "CliffordClifford2017"])
+def test_events_that_take_billions_of_shots(trained, backend):
+    pcvl.random_seed(0)
+    predictor = ProcessorPredictor(
+        trained, simulator(backend, pcvl.NoiseModel(transmittance=1e-6)), shots=10_000
+    )
+    np.testing.assert_allclose(
+        predictor.frequencies(X[:1]), ideal_outputs(trained, X[:1]), atol=0.025
+    )
+    assert not predictor.short
+
+
+def test_a_kernels_estimate_counts_the_circuits_that_are_sent(tmp_path):
+    genome = {"modes": 4, "photons": 2, "penalty": 0.1}
+    run = photonas.train(
+        photonas.Dataset(X, Y), genome=genome, family="kernel", out=tmp_path, **QUIET
+    )
+    sent = ProcessorPredictor(run, shots=10).frequencies(X[:1]).shape[1]
+    assert photonas.estimate(run)["circuits"] == sent < 142
+
+
 @pytest.mark.parametrize("counts_photons", [False, True])
 def test_a_kernels_pairs_give_its_fidelities(tmp_path, counts_photons):
     genome = {"modes": 4, "photons": 2, "landmarks": 3, "scale": 2.0}

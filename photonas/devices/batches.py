@@ -34,8 +34,9 @@ def write_on_processor(
         if predictor.spend is None and consent():
             predictor.spend = float(quote.price)
         if not predictor.can_pay(quote):
+            short = "" if predictor.spend is None else f", since {predictor.spend:g} is too little"
             raise InputError(
-                f"Nothing was sent. To agree to the price, in {quote.unit}, add --spend "
+                f"Nothing was sent{short}. To agree to the price, in {quote.unit}, add --spend "
                 f"{quote.price}."
             )
 

@@ -60,6 +60,7 @@ class Quote:
         cloud_shots, amount: Upper limits, if no job is cut.
         unit: Of `amount` and of `spend`: "credits" or "euros", whichever the provider bills.
         prices: Where they are from.
+        stored: Earlier jobs cover all the samples.
     """
 
     samples: int
@@ -72,6 +73,7 @@ class Quote:
     amount: float = 0.0
     unit: str = "euros"
     prices: str = ""
+    stored: bool = False
 
     @property
     def price(self) -> str:
@@ -84,7 +86,12 @@ class Quote:
             "post-selected events a circuit"
         )
         if not self.circuits:
-            return f"{opening}. There is nothing to send or to pay."
+            earlier = (
+                " Earlier jobs have measured them, and their counts are used."
+                if self.stored
+                else ""
+            )
+            return f"{opening}. There is nothing to send or to pay.{earlier}"
         return (
             f"{opening}: {counted(self.circuits, 'new circuit')} in {counted(self.jobs, 'job')}. "
             f"That takes about {duration(self.seconds)} without the queue, at most "

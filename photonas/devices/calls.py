@@ -13,7 +13,7 @@ PAUSES = (0.25, 0.5, 1, 2, 4, 8, 15, 30)
 """The seconds between the tries of a call."""
 ANSWER_SECONDS = 120
 """Perceval's client for Scaleway would wait for ever."""
-TOO_MANY_REQUESTS = 429
+UNAUTHORISED, TOO_MANY_REQUESTS = 401, 429
 
 
 def patiently[T](
@@ -75,4 +75,6 @@ def explained(
         cause = str(error) or type(error).__name__
         for secret in token.split():
             cause = cause.replace(secret, "[token]")
+        if UNAUTHORISED in status_codes(error):
+            advice = f"The provider refused the token. {advice}"
         raise kind(f"{what}: {cause.rstrip('.')}. {advice}".strip()) from None

@@ -60,7 +60,7 @@ class Cloud:
                 else:
                     wanted = {key: wanted[key] for key in wanted if key not in job.circuits}
         if not (missing := self._missing(wanted)):
-            return replace(nothing, unit=self._tariff.unit)
+            return replace(nothing, unit=self._tariff.unit, stored=bool(nothing.samples))
         self._check(missing)
         jobs = list(self._packed(missing))
         return replace(

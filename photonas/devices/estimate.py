@@ -191,7 +191,9 @@ def _estimate(
         notes.append(
             "Euros are billed by Scaleway, taking each circuit of a job as one of its own. Credits "
             "are billed by Quandela's cloud: 1 a job, and 1 a million for the shots that its "
-            f"largest circuit allows. Those prices are {QUANDELA.source}."
+            f"largest circuit allows. Those prices are {QUANDELA.source}. The euros count the "
+            "shots that are expected. The credits, like every quote, count those that are allowed: "
+            "about twice as many."
         )
     return {
         **totals,

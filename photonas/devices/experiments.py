@@ -57,6 +57,7 @@ class Setting:
         events: The post-selected events at which it stops.
         most_shots: The cloud shots at which it stops, should those events not come.
         pulses: Of the source, that it is expected to take.
+        rare: Post-selection keeps so little that its events may never come.
     """
 
     sample: bytes
@@ -64,6 +65,7 @@ class Setting:
     events: int
     most_shots: int
     pulses: float
+    rare: bool = False
 
 
 class Experiment(ABC):
@@ -140,7 +142,7 @@ class Sampling(Experiment):
             kept = max(survival, self._rarest)
             most_shots = math.ceil(events_allowed(self.shots) * self._shots_per_event / kept)
             pulses = self.shots / (self._arriving * kept)
-            yield Setting(row.tobytes(), angles, self.shots, most_shots, pulses)
+            yield Setting(row.tobytes(), angles, self.shots, most_shots, pulses, survival < kept)
 
     def read(self, setting: Setting, counts: Counts) -> tuple[NDArray, int]:
         seen, outputs = {}, np.zeros(self.outputs)

@@ -9,6 +9,9 @@ import perceval as pcvl
 from photonas.devices.billing import Quote
 from photonas.devices.experiments import Counts, Experiment, Setting, as_counts
 
+MOST_SHOTS = 2**31 - 1
+"""The largest limit that Perceval's sampler takes. Five photons need more for 1,000 events."""
+
 
 class Local:
     """It costs nothing, so each setting is measured when its counts are asked for."""
@@ -31,7 +34,9 @@ class Local:
             self._parameters[name].set_value(value)
         # Not "sample_count", which SLOS draws from a normal approximation.
         computation = pcvl.Computation(self._computer.get_command("samples"), self._experiment)
-        computation.add_params(max_samples=setting.events, max_shots=min(setting.most_shots, 2**62))
+        computation.add_params(max_samples=setting.events)
+        if setting.rare or setting.most_shots <= MOST_SHOTS:
+            computation.add_params(max_shots=min(setting.most_shots, MOST_SHOTS))
         return as_counts(Counter(self._computer.execute(computation)["results"]))
 
 

@@ -121,7 +121,7 @@ class Platform:
         # With one name, a second try gets the session whose answer was lost, and opens no other.
         name = f"photonas-{secrets.token_hex(8)}"
         try:
-            with self.explained("A session could not be opened"):
+            with self.explained("A session could not be opened", advice="Check the project's id."):
                 patiently(lambda: handler.create_session(name, seconds, min(IDLE_SECONDS, seconds)))
             yield
         finally:

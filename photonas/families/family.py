@@ -159,6 +159,10 @@ class Candidate(ABC):
         """What a device would run. The default `survival` is the best case, before training."""
         return None
 
+    def describe_fitted(self, weights: Weights, survival: float) -> CircuitDescription | None:
+        """The same, once it is fitted."""
+        return self.describe_circuit(survival)
+
     def check(self, workers: int) -> None:
         """Raise `InputError` if so many workers of this machine could not train it at once."""
         return

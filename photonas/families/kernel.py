@@ -135,6 +135,10 @@ class Kernel(BetweenUnitaries, Comparing):
         """The photons return to their own modes, which threshold detectors can see."""
         return replace(super().describe_circuit(), counts_photons=False, circuits=self.width)
 
+    def describe_fitted(self, weights: Weights, survival: float) -> CircuitDescription:
+        """A support vector machine keeps only some of the rows."""
+        return replace(self.describe_circuit(), circuits=len(weights["circuit.stored"]))
+
     def similarity(self) -> nn.Module:
         from photonas.draws import own_draws
         from photonas.networks.parts import Optics

@@ -106,6 +106,10 @@ class Manifest(BaseModel):
     @classmethod
     def read(cls, folder: RunFolder) -> Manifest:
         if not folder.manifest.is_file():
+            if folder.kind == "run" and (folder.path / "evaluation.json").exists():
+                raise InputError(
+                    f"{folder.name} is an evaluation, which keeps no model. `search` makes one."
+                )
             raise InputError(
                 f"{folder.name} is not a photonas {folder.kind}: it has no {folder.manifest.name}."
             )

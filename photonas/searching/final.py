@@ -63,9 +63,8 @@ def measure_circuit(
     if not candidate.describe_circuit():
         return candidate, {}
     qpu, rows = session.setup.qpu, session.parts.proxy_validation[:SURVIVAL_ROWS]
-    circuit = candidate.describe_circuit(
-        mean_survival(session.predict(candidate, weights, rows)[1])
-    )
+    survival = mean_survival(session.predict(candidate, weights, rows)[1])
+    circuit = candidate.describe_fitted(weights, survival)
     assert circuit
     if refusal := qpu.refusal(circuit):
         if not (shots := qpu.most_shots(circuit)):

@@ -22,7 +22,7 @@ def outer_folds(reading: Reading, count: int) -> list[Division]:
         divisions = []
     folds = [(np.sort(rows[train]), np.sort(rows[held])) for train, held in divisions]
     if len(folds) < count or not all(_can_validate(reading, train) for train, _ in folds):
-        raise reading.ties.too_few(source, rows, count)
+        raise reading.ties.too_few(rows, count)
     for number, (train, held) in enumerate(folds, 1):
         if len(train) < FEWEST_TRAINING_ROWS:
             raise InputError(
@@ -45,8 +45,8 @@ def with_fewer_rows(reading: Reading, folds: list[Division], rows: int) -> list[
     least = max(FEWEST_TRAINING_ROWS, SMALLEST_CLASS * len(reading.targets.classes or ()))
     if not least <= rows <= most:
         raise InputError(
-            f"--train-rows cannot be {rows:,}: a search on this data needs {least:,} rows, and the "
-            f"smallest fold has {most:,} to train on."
+            f"--train-rows is from {least:,}, which a search on this data needs, to {most:,}, "
+            f"which the smallest fold has to train on. It cannot be {rows:,}."
         )
     smaller = []
     for number, (train, held) in enumerate(folds):

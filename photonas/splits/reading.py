@@ -194,7 +194,7 @@ def _hold_out(reading: Reading, share: float) -> tuple[NDArray, NDArray]:
         if not splitter.independent:
             splitter[train].hold_out(VALIDATION_SHARE, seed)
     except InputError:
-        raise reading.ties.too_few(reading.targets.labels.source, rows) from None
+        raise reading.ties.too_few(rows) from None
     reading.check_training_rows(rows[train], f"a test share of {share}")
     return rows[train], rows[held]
 

@@ -115,7 +115,7 @@ class Ties:
                 times = when.joined([numbers(test.X, *part).ravel() for part in parts])
         return Ties(found, None, times)
 
-    def too_few(self, source: str, rows: NDArray, folds: int | None = None) -> InputError:
+    def too_few(self, rows: NDArray, folds: int | None = None) -> InputError:
         purpose = "to train on some, validate on others and test on the rest. Give"
         if folds:
             purpose = f"for {folds} folds that each train, validate and test. Give fewer --folds,"
@@ -129,7 +129,7 @@ class Ties:
                 (counted(len(np.unique(self.time[rows])), "different time"), "--time none")
             )
         return InputError(
-            f"{source} has {' and '.join(have for have, _ in causes)}, which is too few {purpose} "
+            f"The data has {' and '.join(have for have, _ in causes)}, which is too few {purpose} "
             "more data, or "
             f"{' or '.join(option for _, option in causes)} if its rows are independent."
         )

@@ -17,12 +17,14 @@ from photonas.evaluation.cross.fold import OWN, Fold
 from photonas.evaluation.cross.folder import EvaluationFolder
 from photonas.evaluation.verdict import LABELS, conclude, interference, rivals
 from photonas.families.photonic import Photonic
-from photonas.qpu import DEFAULT_SECONDS
+from photonas.qpu import DEFAULT_SECONDS, lack
 from photonas.runs.tables import write_blocks, write_test_predictions
 from photonas.tasks.intervals import across_folds
 from photonas.tasks.metric import Predictions
 
 CONTROLS = LABELS | {"constant": "Constant answer"}
+BY_SIZE = "table.tex", "table.csv", *(f"figures/train-rows.{end}" for end in ("svg", "pdf", "csv"))
+"""What a report wrote of the sizes of training set, which may now be others."""
 
 
 def publish(folder: EvaluationFolder, folds: Sequence[Fold]) -> dict[str, Any]:
@@ -30,7 +32,8 @@ def publish(folder: EvaluationFolder, folds: Sequence[Fold]) -> dict[str, Any]:
     sizes = [(len(fold.targets), len(fold.division[0])) for fold in whole]
     # Smaller training sets overlap less, so this errs on the wide side for them.
     overlap = float(np.divide(*np.sum(sizes, 0)))
-    for outdated in (folder.result, folder.report):
+    by_size = [folder.path / name for name in BY_SIZE]
+    for outdated in (folder.result, folder.report, *by_size):
         outdated.unlink(missing_ok=True)
     shutil.rmtree(folder.predictions("").parent, ignore_errors=True)
     parts = {
@@ -105,13 +108,15 @@ def _on_the_device(folds: list[Fold], own: list[Fit]) -> dict[str, Any] | None:
     circuits, setup = [fit.notes["circuit"] for fit in own], folds[0].setup
     if not all(circuits):
         return None
-    estimates = [
-        setup.qpu.estimate(CircuitDescription(**each | {"shots": each["shots"] or DEFAULT_SHOTS}))
-        for each in circuits
+    described = [
+        CircuitDescription(**each | {"shots": each["shots"] or DEFAULT_SHOTS}) for each in circuits
     ]
+    estimates = [setup.qpu.estimate(each) for each in described]
+    lacks = (lack(setup.qpu.backend, each) for each in described)
     return {
         "qpu": Path(setup.qpu.name).name,
         "fits": [bool(each.fits) for each in estimates],
+        "lack": next(filter(None, lacks), None),
         "quantum_ms": [float(each.quantum_ms) for each in estimates],
         "max_seconds": setup.settings.max_seconds or DEFAULT_SECONDS,
     }
