@@ -7,7 +7,7 @@ from random import Random
 import numpy as np
 import pytest
 import torch
-from helpers import QUIET, assert_same_run, refused
+from helpers import QUIET, assert_same_run, refused, slow
 from sklearn.datasets import load_digits, load_iris
 
 import photonas
@@ -78,16 +78,17 @@ def test_on_images(family, tmp_path):
 
 
 @pytest.mark.parametrize("family", PHOTONIC)
-def test_a_resume_changes_nothing(family, tmp_path):
+@pytest.mark.parametrize("workers", [0, slow(2)])
+def test_workers_and_a_resume_change_nothing(workers, family, tmp_path):
     options = {"max_parameters": 60, "finalists": 2}
     whole = search(tmp_path / "whole", family, **options)
     search(tmp_path / "parts", family, **options, generations=1)
-    assert_same_run(whole, search(tmp_path / "parts", family, **options))
+    assert_same_run(whole, search(tmp_path / "parts", family, **options, workers=workers))
 
 
 @pytest.mark.parametrize("family", PHOTONIC)
 def test_on_a_device(family, tmp_path):
-    run = search(tmp_path, family, qpu="ascella", report=family == "kernel")
+    run = search(tmp_path, family, qpu="ascella", report=True)
     figures = estimate_run(snapshot(run), classical=False)
     assert figures["fits"] and figures["quantum_ms"] <= 1000
     assert run.result["test_score"] > 0.6

@@ -35,11 +35,12 @@ def checkpoints(out):
     return list(out.glob(".work/final/*.safetensors"))
 
 
-def test_kills_at_seeded_moments_change_nothing_and_leave_no_worker(undisturbed, tmp_path):
+@pytest.mark.parametrize("kills", [3, slow(6)])
+def test_kills_at_seeded_moments_change_nothing_and_leave_no_worker(kills, undisturbed, tmp_path):
     victims = []
     for victim in killed_search(tmp_path, BUDGET, random.Random(0), longest=2.5):
         victims.append(victim)
-        if victim == "coordinator" and len(victims) >= 3:
+        if victim == "coordinator" and len(victims) >= kills:
             break
     assert victims
     assert_same_run(resumed(tmp_path), undisturbed)
