@@ -25,6 +25,7 @@ from recorded_graph import RecordedGraph
 
 from photonas.engines.cuda import circuits, member
 from photonas.engines.cuda import stack as gpu_stack
+from photonas.optics.gpu import graphs as gpu_graphs
 
 REAL = torch.cuda.is_available()
 DEVICE = torch.device("cuda" if REAL else "cpu")
@@ -40,7 +41,7 @@ def interpreted(monkeypatch, few_programs):
 @pytest.fixture
 def graphs(monkeypatch):
     if not REAL:
-        monkeypatch.setattr(gpu_stack, "_has_graphs", lambda: True)
+        monkeypatch.setattr(gpu_graphs, "has_graphs", lambda device: True)
         monkeypatch.setattr(torch.cuda, "CUDAGraph", RecordedGraph)
         monkeypatch.setattr(torch.cuda, "graph", RecordedGraph.capture)
 
@@ -79,7 +80,7 @@ def test_a_result_depends_on_neither_its_stack_nor_a_graph_nor_a_pause(graphs, m
     replays = RecordedGraph.replays
     stacked = train(*others, first, engine="cuda")[-1]
     assert REAL or RecordedGraph.replays > replays
-    monkeypatch.setattr(gpu_stack, "_has_graphs", lambda: False)
+    monkeypatch.setattr(gpu_graphs, "has_graphs", lambda device: False)
     paused = train(replace(first, stop=1), engine="cuda")
     assert_identical(fitting.fit([first], paused, engine="cuda")[0], stacked)
 

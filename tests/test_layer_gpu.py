@@ -5,6 +5,7 @@ import math
 import os
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 import torch
@@ -15,6 +16,7 @@ from photonas import Noise, PhotonicLayer
 
 pytest.importorskip("triton")
 from photonas.optics.gpu import call as gpu_call
+from photonas.optics.gpu import graphs, single
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
@@ -88,6 +90,52 @@ def test_a_batch_past_the_budget_is_split_with_the_same_noise(on_triton, monkeyp
     torch.testing.assert_close(*passes)
     layer.noise = Noise()
     assert 0.01 < (passes[0][0] - layer(arguments[1])).abs().mean() < 0.2
+
+
+needs_a_gpu = pytest.mark.skipif(DEVICE.type != "cuda", reason="there is no GPU")
+
+
+@needs_a_gpu
+def test_recorded_calls_give_the_bits_of_plain_ones_however_they_interleave():
+    layers = [PhotonicLayer(5, 4).to(DEVICE) for _ in range(2)]
+    x = torch.rand(7, 5, device=DEVICE, requires_grad=True)
+
+    def twice_each():
+        outs = [layer(x * factor) for layer in layers for factor in (1, 2)]
+        loss, wanted = sum(out.square().sum() for out in outs), [x, *layers[0].parameters()]
+        first = torch.autograd.grad(loss, wanted, retain_graph=True)
+        return [*outs, *first, *torch.autograd.grad(loss, wanted)]
+
+    with mock.patch.object(graphs, "has_graphs", lambda device: False):
+        plain = twice_each()
+    for _ in range(3):
+        torch.testing.assert_close(twice_each(), plain, rtol=0, atol=0)
+    for mode in [torch.inference_mode] * 4 + [torch.no_grad]:
+        with mode():
+            assert torch.equal(layers[0](x), plain[0])
+    recorded = [kind for kind, known in single._kinds.items() if not isinstance(known, int)]
+    assert [kind[1:3] for kind in recorded[-2:]] == [((1, 7, 5), True), ((1, 7, 5), False)]
+
+
+@needs_a_gpu
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda layer, x: torch.compile(layer, fullgraph=True),
+        lambda layer, x: torch.compile(layer, mode="reduce-overhead"),
+        lambda layer, x: torch.cuda.make_graphed_callables(layer, (x.detach().requires_grad_(),)),
+    ],
+)
+def test_it_runs_within_the_users_own_graphs(wrap):
+    layer, x = PhotonicLayer(4, 3).to(DEVICE), torch.rand(6, 9, 4, device=DEVICE)
+    wrapped = wrap(copy.deepcopy(layer), x[0].clone())
+    for each in x:
+        torch.compiler.cudagraph_mark_step_begin()
+        found = []
+        for model in (wrapped, layer):
+            out = model(phases := each.clone().requires_grad_())
+            found.append([out.clone(), *torch.autograd.grad(out.square().sum(), phases)])
+        torch.testing.assert_close(*found)
 
 
 def test_shots_are_multinomial():

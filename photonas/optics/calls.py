@@ -44,7 +44,7 @@ def prepare(
     device = x.device if gpu else "cpu"
     tensors = [each.to(device, x.dtype).resolve_conj().contiguous() for each in (x, *weights)]
     if gpu:
-        from photonas.optics.gpu.call import SingleGpuCall
+        from photonas.optics.gpu.single import SingleGpuCall
 
         return SingleGpuCall(plan, tensors[0], tensors[1:], key), tensors
     sources = None if sources is None else sources.cpu().contiguous()

@@ -9,6 +9,9 @@ from torch import Tensor
 from photonas.optics import calls, plain
 from photonas.optics.plan import PLANS
 
+OWN_MEMORY = (torch.Tag.cudagraph_unsafe,)
+"""They keep tables from call to call, which a compiled CUDA graph does not allow."""
+
 
 def _call(
     name: str, key: Tensor | None, sources: Tensor | None, x: Tensor, weights: Sequence[Tensor]
@@ -17,7 +20,7 @@ def _call(
     return calls.prepare(PLANS[name], x, weights, sources, 0 if key is None else int(key))[0]
 
 
-@torch.library.custom_op("photonas::simulate", mutates_args=())
+@torch.library.custom_op("photonas::simulate", mutates_args=(), tags=OWN_MEMORY)
 def simulate(
     name: str,
     outputs: int,
@@ -30,7 +33,7 @@ def simulate(
     return _call(name, key, sources, x, weights).forward(False).to(x.device)
 
 
-@torch.library.custom_op("photonas::differentiate", mutates_args=())
+@torch.library.custom_op("photonas::differentiate", mutates_args=(), tags=OWN_MEMORY)
 def _adjoint(
     name: str,
     key: Tensor | None,

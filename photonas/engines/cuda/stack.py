@@ -18,15 +18,11 @@ from photonas.engines.cuda.circuits import Circuits
 from photonas.engines.cuda.member import Member, adam_factors
 from photonas.engines.fused.stack import layout
 from photonas.engines.stack import Trainee
+from photonas.optics.gpu import graphs
 from photonas.optics.gpu.simulator import LANES
 from photonas.tasks.task import Task
 
 DEVICE = torch.device("cuda")
-
-
-def _has_graphs() -> bool:
-    """Triton's interpreter runs all of this on the CPU, but for the graph."""
-    return DEVICE.type == "cuda"
 
 
 class CudaStack:
@@ -35,7 +31,7 @@ class CudaStack:
     ) -> None:
         self.has_plain_stages = not all(piece for _, piece in layout(trainees[0].network))
         # A plugin's module, or MerLin's, may wait for the GPU, which a graph cannot.
-        self._capturable = _has_graphs() and not self.has_plain_stages
+        self._capturable = graphs.has_graphs(DEVICE) and not self.has_plain_stages
         self.scoring_rows = min(max(2**20 // math.prod(shape.sample) // LANES, 1) * LANES, 4096)
         self._members = [Member(trainee, task, DEVICE) for trainee in trainees]
         self._circuits = Circuits(self._members, batch_size, DEVICE)
@@ -82,23 +78,9 @@ class CudaStack:
         for place, each in zip(self._inputs, batch, strict=True):
             place.copy_(each, non_blocking=True)
         if self._graph is None:
-            self._graph = self._capture()
+            generators = [member.generator for member in self._members]
+            self._graph, _ = graphs.capture(lambda: self._step(*self._inputs), generators)
         self._graph.replay()
-
-    def _capture(self) -> torch.cuda.CUDAGraph:
-        graph, failure = torch.cuda.CUDAGraph(), None
-        for member in self._members:
-            graph.register_generator_state(member.generator)
-        try:
-            with torch.cuda.graph(graph, capture_error_mode="thread_local"):
-                try:
-                    self._step(*self._inputs)
-                except Exception as error:
-                    failure = error
-        finally:
-            if failure:  # rather than the complaint of a capture that was cut short
-                raise failure
-        return graph
 
     def _step(
         self, samples: Tensor, components: Tensor, targets: Tensor, weights: Tensor, factors: Tensor

@@ -107,38 +107,6 @@ class GpuCall:
         return by_circuit[..., : part.stop - part.start].permute(1, 2, 0)
 
 
-class SingleGpuCall:
-    """What `CpuCall` does, as a stack of one circuit."""
-
-    sources = None
-
-    def __init__(self, plan: Plan, x: Tensor, weights: Sequence[Tensor], key: int) -> None:
-        self.plan, self.device, self._rows = plan, x.device, x.shape[:-1]
-        if (x.device, x.dtype) not in plan.simulators:
-            plan.simulators[x.device, x.dtype] = GpuSimulator([plan], x.device, x.dtype)
-        joined = torch.cat([x.new_empty(0), *weights]).detach()[None]
-        rows = x.detach().reshape(1, self._rows.numel(), plan.inputs)
-        generator = torch.Generator(x.device).manual_seed(key) if plan.random else None
-        self._call = GpuCall(plan.simulators[x.device, x.dtype], rows, joined, [generator])
-        self._x = x
-
-    def forward(self, keep: bool) -> Tensor:
-        return self._results(keep)[0].reshape(*self._rows, self.plan.outputs).detach()
-
-    def survival(self) -> Tensor:
-        return self._results(False)[1].reshape(self._rows)
-
-    def backward(self, out_grad: Tensor, for_x: bool) -> tuple[Tensor, ...]:
-        with torch.cuda.device_of(self._x):
-            x_grad, joined = self._call.backward(out_grad.reshape(1, -1, self.plan.outputs))
-        sizes = self.plan.weight_sizes
-        return x_grad.reshape(self._x.shape), *(joined[0].split(sizes) if sizes else ())
-
-    def _results(self, keep: bool) -> tuple[Tensor, Tensor]:
-        with torch.cuda.device_of(self._x):  # Triton launches on the current device
-            return self._call.forward(keep=keep)
-
-
 def _combined(values: Tensor, positions: Tensor, factors: Tensor) -> Tensor:
     """Σₖ values[..., positions[:, k]] · factors[:, k], term by term, so that the order is fixed."""
     result = values.new_zeros(*values.shape[:-1], len(positions))
