@@ -1,7 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
-.PHONY: demo test test-all lint install
+.PHONY: demo docs test test-all lint install
 
 demo: install
 	$(BIN)/photonas search digits
@@ -11,6 +11,9 @@ test: install
 
 test-all: install
 	$(BIN)/pytest -n 2
+
+docs: install
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs build/site
 
 lint: install
 	$(BIN)/ruff check .

@@ -6,12 +6,15 @@ The heavy imports are inside the functions, so that the workers start first and 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeIs
 
+from photonas import files
 from photonas.evaluation.cross.settings import EvaluationSettings
 from photonas.execution import open_workers
+from photonas.options import EVALUATE, OBJECTIVE, SEARCH, TRAIN, takes
 from photonas.settings import Settings, read_genome
 from photonas.space import Genome
 
@@ -23,16 +26,28 @@ if TYPE_CHECKING:
     from photonas.runs.run import Run
 
 
+@takes(SEARCH)
 def search(data: Source | None = None, **options: Any) -> Run:
-    """Search for the best model, train it in full and save it. The same call resumes.
+    """Search for the best model, train it in full and save it in a folder.
 
-    `data` is a dataset's name, a path or a `Dataset`. The options are those of `photonas search`.
+    The same call resumes a run that was interrupted, and returns a finished one at once.
+
+    Args:
+        data: A DataFrame, a `Dataset`, the path of a table or of a folder of images, or the name
+            of a dataset such as "digits".
     """
     return _run(Settings.parse({"data": data, **options}), None)
 
 
+@takes(TRAIN)
 def train(data: Source | None = None, *, genome: Genome | str | os.PathLike, **options: Any) -> Run:
-    """Train one architecture, given as a mapping or a JSON file, and save it."""
+    """Train one architecture, with no search, and save it in a folder.
+
+    Args:
+        data: As for `search`.
+        genome: Genes and their values, or a JSON file of them, or a run's result.json. A gene
+            that is left out has the value that a search would start from.
+    """
     settings, (genes, epochs) = Settings.parse({"data": data, **options}), read_genome(genome)
     return _run(
         settings.model_copy(update={"final_epochs": settings.final_epochs or epochs}), genes
@@ -40,12 +55,12 @@ def train(data: Source | None = None, *, genome: Genome | str | os.PathLike, **o
 
 
 def _run(settings: Settings, genome: Genome | None) -> Run:
-    where = settings.workers, settings.device, settings.scheduler
+    started, where = time.perf_counter(), (settings.workers, settings.device, settings.scheduler)
     with open_workers(*where, single=genome is not None, announce=settings.progress) as workers:
         from photonas.runs.run import load
         from photonas.searching.command import execute
 
-        folder = execute(settings, genome, workers)
+        folder = execute(settings, genome, workers, started)
     run = load(folder.name, plugins=settings.plugins, circuit=settings.circuit)
     if settings.report:
         from photonas.report import write_report
@@ -54,26 +69,32 @@ def _run(settings: Settings, genome: Genome | None) -> Run:
     return run
 
 
+@takes(EVALUATE)
 def evaluate(data: Source | None = None, **options: Any) -> dict[str, Any]:
     """Cross-validate the whole search and its controls. The same call resumes.
 
-    It returns the contents of OUT/evaluation.json. The options are those of `search`, and:
+    It returns the contents of evaluation.json, which it writes into `out`. By default that is
+    runs/NAME-evaluation.
 
     Args:
-        folds: How many; by default 5.
-        train_rows: Sizes of smaller training sets, for each of which it is all repeated.
+        data: As for `search`.
     """
-    settings = EvaluationSettings.parse({"data": data, **options})
+    return files.read_json(evaluated({"data": data, **options}) / "evaluation.json")
+
+
+def evaluated(options: Mapping[str, Any]) -> Path:
+    """Evaluate, and return the folder."""
+    settings = EvaluationSettings.parse(options)
     where = settings.workers, settings.device, settings.scheduler
     with open_workers(*where, announce=settings.progress) as workers:
         from photonas.evaluation.cross.command import execute
 
-        evaluation = execute(settings, workers)
+        folder = execute(settings, workers).name
     if settings.report:
         from photonas.report import write_report
 
-        write_report(settings.folder)
-    return evaluation
+        write_report(folder)
+    return folder
 
 
 def compare(
@@ -130,10 +151,15 @@ def analyze(
     )
 
 
+@takes(OBJECTIVE)
 def objective(data: Source, **options: Any) -> Callable[[optuna.Trial], float]:
     """A candidate's fitness as an objective, to be maximised in your own Optuna study.
 
     It suggests the genes of `space`, by default `PAPER_SPACE`, and trains in the calling process.
+    `preset` is "paper" unless you name another.
+
+    Args:
+        data: As for `search`.
     """
     from photonas.searching.objective import Objective
 

@@ -189,10 +189,12 @@ class Trainer(Protocol):
         *,
         epochs: int | None = None,
         stop: int | None = None,
+        curve: bool = True,
     ) -> list[Score]:
         """Train each candidate for `epochs`, and score it by the run's metric.
 
         With `stop`, pause after that epoch. A later call for the same candidate goes on from there.
+        Without a `stop`, `curve=False` saves the time to score every epoch but the last.
         """
 
     def measure(self, function: Measure, candidates: Sequence[Genome], rows: Rows) -> list[Score]:

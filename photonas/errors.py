@@ -26,6 +26,14 @@ class Mismatch(InputError):
     """A genome's genes are each valid, and do not go together. A search rejects that genome."""
 
 
+def not_a_tensor(value: object) -> InputError:
+    kind = f"{type(value).__module__}.{type(value).__name__}".removeprefix("builtins.")
+    return InputError(
+        f"The input is a {kind}, and a torch module takes a tensor. Convert it with "
+        "torch.as_tensor(x, dtype=torch.float32)."
+    )
+
+
 def unknown(kind: str, name: object, valid: Iterable[object]) -> InputError:
     """The error for a misspelt name: the nearest match, then every valid name."""
     names = [str(each) for each in valid]

@@ -33,6 +33,7 @@ from photonas import api
 from photonas.data import limits
 from photonas.data.sources import Loaded
 from photonas.errors import InputError
+from photonas.options import described
 from photonas.registry import plugin_name
 from photonas.runs.journal import open_study
 from photonas.runs.pickles import load_predictor
@@ -43,26 +44,12 @@ from photonas.space import Genome, SearchSpace
 if TYPE_CHECKING:
     from torch import nn
 
+OWN_PARAMETERS = "random_state", "workers", "out", "progress"
+"""The others are options of `photonas.search`."""
+
 
 class _Search(BaseEstimator):
-    """X is a table (an array or a DataFrame, with text columns and gaps if need be), or images
-    (N, H, W) or (N, H, W, C). The parameters are the options of `photonas.search`, and one that is
-    None is left to the preset. These three differ:
-
-    Args:
-        random_state: The search's `seed`. None or a `RandomState` draws one.
-        workers: By default one process for each core or, inside a parallel `cross_val_score` or
-            grid search, that job's share of them. With 0, it trains in this process.
-        out: A folder to keep runs in. Each fit with other data or parameters gets its own
-            subfolder, and the same fit resumes. By default no file is kept.
-
-    Attributes:
-        best_genome_: The winner's genes.
-        best_score_: Its fitness: the metric on validation rows, after the proxy's short training.
-            An error, such as the RMSE, is negated.
-        study_: Every trial, as an Optuna study in memory.
-        run_path_: The run's folder under `out`, or None.
-    """
+    """What the classifier and the regressor share. `_manual` describes it."""
 
     def __init__(
         self,
@@ -71,6 +58,7 @@ class _Search(BaseEstimator):
         population: int | None = None,
         generations: int | None = None,
         final_epochs: int | None = None,
+        time_limit: float | None = None,
         preset: str = "default",
         space: SearchSpace | Mapping[str, Any] | None = None,
         initial: Sequence[Genome] | None = None,
@@ -103,6 +91,7 @@ class _Search(BaseEstimator):
         self.population = population
         self.generations = generations
         self.final_epochs = final_epochs
+        self.time_limit = time_limit
         self.preset = preset
         self.space = space
         self.initial = initial
@@ -225,11 +214,33 @@ class _Search(BaseEstimator):
         return tags
 
 
-class PhotoNASClassifier(ClassifierMixin, _Search):
-    __doc__ = f"""Searches for a classifier, and trains the winner on all the rows given to `fit`.
+def _manual(model: str, attributes: str = "") -> str:
+    names = [name for name in _Search().get_params() if name not in OWN_PARAMETERS]
+    return f"""Searches for a {model}, and trains the winner on all the rows given to `fit`.
 
-    {_Search.__doc__}    classes_: The labels, in the order of `predict_proba`'s columns.
-    """
+X is a table (an array or a DataFrame, with text columns and gaps if need be), or images of shape
+(N, H, W) or (N, H, W, C). A parameter that is None is left to the preset.
+
+Args:
+    random_state: The search's seed. None or a `RandomState` draws one.
+    workers: By default one process for each core or, inside a parallel `cross_val_score` or
+        grid search, that job's share of them. With 0, it trains in this process.
+    out: A folder to keep runs in. Each fit with other data or parameters gets its own
+        subfolder, and the same fit resumes. By default no file is kept.
+    progress: Show the search's progress on stderr.
+{described(names)}
+
+Attributes:
+    best_genome_: The winner's genes.
+    best_score_: Its fitness: the metric on validation rows, with an error such as the RMSE negated.
+    study_: Every trial, as an Optuna study in memory.
+    run_path_: The run's folder under `out`, or None.
+    {attributes}
+"""
+
+
+class PhotoNASClassifier(ClassifierMixin, _Search):
+    __doc__ = _manual("classifier", "classes_: The labels, in the order of the probabilities.")
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Search and train. No rows are set aside for a test: that is the caller's to do.
@@ -257,9 +268,7 @@ class PhotoNASClassifier(ClassifierMixin, _Search):
 
 
 class PhotoNASRegressor(RegressorMixin, _Search):
-    __doc__ = f"""Searches for a regressor, and trains the winner on all the rows given to `fit`.
-
-    {_Search.__doc__}"""
+    __doc__ = _manual("regressor")
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Search and train. No rows are set aside for a test: that is the caller's to do.

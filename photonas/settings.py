@@ -4,88 +4,37 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 
 from photonas import files
 from photonas.errors import InputError, unknown
+from photonas.options import ALL, Options
 
-Device = Literal["cpu", "cuda"]
-DEVICES = get_args(Device)
-
-
-def _not_boolean(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("it must be a number")
-    return value
+NUMBERS = int, float, int | None, float | None
 
 
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str | int) else value
-
-
-Whole = Annotated[int, BeforeValidator(_not_boolean)]
-Columns = Annotated[list[str], BeforeValidator(_as_list)]
-Limit = Annotated[float, BeforeValidator(_not_boolean), Field(gt=0)]
-
-
-class Settings(BaseModel):
-    """An option that is None is left to the preset. docs/search.md describes them all."""
+class Settings(BaseModel, Options):
+    """The data and the options, checked."""
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
     )
 
     data: Any
-    target: str | None = None
-    test: Any = None
-    test_fraction: float = Field(0.2, ge=0, lt=1)
-    data_dir: Path | None = None
-    out: Path | None = None
 
-    task: Literal["classification", "regression"] | None = None
-    groups: str | None = None
-    time: str | None = None
-    drop: Columns = []
-    keep: Columns = []
-    categorical: Columns = []
-    image_size: Whole | None = Field(None, ge=1)
+    def __repr_args__(self) -> list[tuple[str | None, Any]]:
+        """A database's address may hold a password."""
+        return [(name, value) for name, value in super().__repr_args__() if name != "storage"]
 
-    family: str = "hybrid"
-    preset: Literal["default", "paper"] = "default"
-    seed: Whole = Field(0, ge=0, lt=2**32)
-    split_seed: Whole | None = Field(None, ge=0, lt=2**32)
-    metric: str = "auto"
-    sampler: Literal["ga", "tpe", "nsga2", "random"] = "ga"
-    population: Whole | None = Field(None, ge=1, le=10_000)
-    generations: Whole | None = Field(None, ge=1, le=100_000)
-    proxy: str | None = None
-    proxy_rows: Whole | None = Field(None, ge=2)
-    proxy_epochs: Whole | None = Field(None, ge=1, le=100_000)
-    finalists: Whole | None = Field(None, ge=0, le=1000)
-    final_epochs: Whole | None = Field(None, ge=1, le=100_000)
-    space: Any = None
-    initial: list[Any] | None = None
-
-    qpu: str | None = None
-    max_seconds: Limit | None = None
-    max_cost: Limit | None = None
-    budget: Limit | None = None
-    max_parameters: Whole | None = Field(None, ge=1)
-    pareto: bool = False
-    against: Literal["time", "parameters"] = "time"
-
-    simulator: Literal["native", "merlin"] = "native"
-    circuit: Any = None
-    workers: Whole | None = Field(None, ge=0, le=1024)
-    device: Device = "cpu"
-    scheduler: Any = None
-    timeout: Annotated[float, Field(ge=1, le=1e7)] | None = None
-    storage: str | None = Field(None, repr=False)
-    plugins: list[Any] = []
-    report: bool = True
-    progress: bool = True
+    @field_validator("*", mode="before")
+    @classmethod
+    def _as_people_write_it(cls, value: Any, info: ValidationInfo) -> Any:
+        kind = ALL[info.field_name].type if info.field_name in ALL else None
+        if kind in NUMBERS and isinstance(value, bool):
+            raise ValueError("it must be a number")
+        return [value] if kind == list[str] and isinstance(value, str | int) else value
 
     @property
     def second_objective(self) -> str | None:

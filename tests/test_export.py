@@ -99,6 +99,19 @@ CHANGES = [
 ]
 
 
+TABLE_CHANGES = [
+    {"pca": False, "feature_scales": "trained", "waves": 3, "frequency": 2.0, "dense_depth": 0},
+    {"dense_width": 9, "dense_depth": 2, "dense_activation": "sine", "dense_dropout": 0.1},
+]
+
+
+@pytest.mark.parametrize("genes", TABLE_CHANGES)
+def test_genes_on_a_table(tmp_path, genes):
+    run = train(tmp_path, WINE.data, WINE.target, genes)
+    found = exported(run, tmp_path / "out")["predict_proba"](WINE.data)
+    np.testing.assert_allclose(found, run.predict_proba(WINE.data), atol=1e-4)
+
+
 def test_the_cases_cover_every_gene_that_shapes_a_model():
     training = {
         "batch_size",
@@ -109,8 +122,8 @@ def test_the_cases_cover_every_gene_that_shapes_a_model():
         "augment",
         "label_smoothing",
     }
-    assert set(HybridGenes.model_fields) - training == {"dense_width", "middle_activation"}.union(
-        *CHANGES
+    assert set(HybridGenes.model_fields) - training == {"middle_activation"}.union(
+        *CHANGES, *TABLE_CHANGES
     )
 
 

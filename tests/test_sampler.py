@@ -79,6 +79,20 @@ def test_it_optimises_numbers_without_a_space():
     assert study.best_value < 0.05
 
 
+def test_a_brood_climbs_faster_and_repeats():
+    space = SearchSpace(Gene(f"x{n}", f"group {n // 2}", range(6)) for n in range(12))
+
+    def values(seed, brood):
+        sampler = GroupedGASampler(space, population=10, seed=seed, brood=brood)
+        study = optuna.create_study(sampler=sampler, direction="maximize")
+        study.optimize(lambda trial: sum(space.suggest(trial).values()), n_trials=50)
+        return [trial.value for trial in study.trials]
+
+    plain, screened = ([values(seed, brood) for seed in range(3)] for brood in (1, 16))
+    assert sum(map(max, screened)) > sum(map(max, plain)) + 3 * 4
+    assert values(0, 16) == screened[0]
+
+
 def test_it_imports_no_torch():
     script = """
 import sys, optuna, photonas

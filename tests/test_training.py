@@ -66,12 +66,19 @@ def test_the_description_counts_the_parameters_that_torch_does():
     for shape in (DIGITS, TABLE):
         model = candidate(shape, Classical, pre_depth=2, pre_bn=True, q_bn=True)
         assert model.parameters() == count_parameters(model.network({}))
+    for scales in ("trained", "relevance"):
+        model = candidate(TABLE, Classical, feature_scales=scales, waves=3, pca=False)
+        assert model.parameters() == count_parameters(model.network({}))
 
 
 NO_DROPOUT = {"pre_dropout": 0.0, "clf_dropout": 0.0}
 MODELS = {
     **{f"random {n}": candidate(**random_genome(n) | NO_DROPOUT) for n in range(10)},
     "table": candidate(TABLE, dense_width=20, q_bn=True, label_smoothing=0.1),
+    "sines of scaled features": candidate(
+        TABLE, feature_scales="trained", waves=7, dense_depth=2, dense_activation="sine", pca=False
+    ),
+    "sines and no hidden layer": candidate(TABLE, waves=2, dense_depth=0),
     "odd colour images": candidate(Shape((15, 22, 3), 8), pool_size=2),
     "wide and unpooled": candidate(Shape((12, 12, 1), 8), conv_channels=48, pool_size=3),
     "three blocks": candidate(Shape((14, 14, 1), 8), conv_blocks=3),

@@ -5,14 +5,14 @@ from typing import Any
 import click
 
 import photonas
-from photonas.cli.options import WORKERS, with_options
+from photonas.cli.options import flags
+from photonas.options import WORKERS
 
 
-@click.command("analyze")
+@click.command("analyze", params=flags(WORKERS))
 @click.argument("run")
 @click.argument("names", nargs=-1, metavar="[proxy|contribution|baseline|ladder]...")
 @click.option("--seeds", type=int, help="How often `baseline` trains each model. Default: 3.")
-@with_options(WORKERS)
 @click.option("--data", metavar="DATA", help="The run's data, if it has moved.")
 @click.option("--data-dir", metavar="DIR", help="Where a named dataset's files now lie.")
 @click.option("--report/--no-report", default=True, help="Write report.html again. Default: yes.")

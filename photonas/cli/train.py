@@ -3,14 +3,14 @@ from typing import Any
 import click
 
 import photonas
-from photonas.cli.options import TRAINING, with_options
+from photonas.cli.options import data, flags
+from photonas.options import TRAIN
 
 
-@click.command("train")
+@click.command("train", params=[data(), *flags(TRAIN)])
 @click.option(
-    "--genome", metavar="FILE", required=True, help="JSON: genes, or a run's result.json."
+    "--genome", metavar="FILE", required=True, help="JSON: some genes, or a run's result.json."
 )
-@with_options(TRAINING)
 def command(**options: Any) -> None:
     """Train one architecture, with no search."""
     run = photonas.train(**options)

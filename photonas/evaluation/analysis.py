@@ -1,5 +1,6 @@
 """What an analysis works with, and full trainings that are kept so that none is done twice."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -16,6 +17,9 @@ from photonas.runs.snapshot import Snapshot
 from photonas.searching.session import Session
 from photonas.space import Genome
 from photonas.tasks.metric import Predictions
+
+EXACT_CURVE_ROWS = 2000
+"""With more test rows, a control's learning curve comes from a sample of them."""
 
 
 @dataclass(frozen=True)
@@ -73,8 +77,10 @@ class Analysis:
             winner = self.session.setup.candidate(self.run.finished().genome)
             own = self.job(winner, self.run.settings.seed).key
             starts = [self.run.outcome if job.key == own else None for job in new]
+            rough = len(self.session.parts.watched) > EXACT_CURVE_ROWS
+            sent = [job if job.key == own else replace(job, rough=rough) for job in new]
             with self.session.progress.stage(title) as watch:
-                outcomes = self.session.dispatcher.run(new, self.work, starts, watch)
+                outcomes = self.session.dispatcher.run(sent, self.work, starts, watch)
             for job, outcome in zip(new, outcomes, strict=True):
                 fits[job.key] = self._save(self._key(job), self.test(self._scored(job), outcome))
         return [fits[job.key] for job in jobs]
@@ -86,7 +92,8 @@ class Analysis:
         if outcome.error:
             return Fit(error=outcome.error)
         predictions = self.session.predict(candidate, outcome.weights, self.session.parts.test)[0]
-        return Fit(predictions, outcome.curve, outcome.parameters)
+        curve = outcome.curve if all(map(math.isfinite, outcome.curve)) else []
+        return Fit(predictions, curve, outcome.parameters)
 
     def scores(self, fits: Sequence[Fit]) -> dict[str, Any]:
         """One model's test scores over its seeds: by the run's metric, and the others' means."""

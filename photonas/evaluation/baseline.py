@@ -1,13 +1,18 @@
 """Did the circuit help? The run's model against its controls, seed by seed and row by row."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, cast
 
 from photonas.errors import InputError, PhotonasError
 from photonas.evaluation import controls
 from photonas.evaluation.analysis import Analysis, Fit
 from photonas.evaluation.verdict import LABELS, conclude, interference, rivals
+from photonas.execution.dispatcher import Dispatcher
+from photonas.execution.interface import Workers
+from photonas.execution.sharing import side_by_side
 from photonas.families.photonic import Photonic
+from photonas.progress import Progress
 from photonas.runs.trials import front
 
 
@@ -19,16 +24,14 @@ def analyse(analysis: Analysis) -> dict[str, Any]:
     count = analysis.seeds if setup.family.has_epochs else 1  # one fit has no luck in it
     seeds = [(run.settings.seed + step) % 2**32 for step in range(count)]
     model = cast(Photonic, setup.candidate(result.genome))
-    searches = _searches(analysis, model)
+    searches, standard = _searches_and_standard_models(analysis, model)
     jobs = {own: [analysis.job(model, seed) for seed in seeds]}
     jobs |= controls.jobs(session, model, result.parameters, result.final_epochs, searches, seeds)
 
     title = f"Baseline: {len(jobs)} models, {len(seeds)} seeds each"
     trained = iter(analysis.train(title, [job for group in jobs.values() for job in group]))
     fits = {name: [next(trained) for _ in seeds] for name in jobs}
-    for name in controls.standard_models(setup):
-        session.progress.say(f"Baseline: {LABELS[name]}")
-        fits[name] = [analysis.once(name, controls.fit_standard_model, session, name)]
+    fits |= {name: [fit] for name, fit in standard.items()}
     notes = _drop_failures(fits, own)
     models = {name: _model(analysis, name, fits) for name in (own, *LABELS) if name in fits}
     for name in searches.keys() & models.keys():
@@ -59,15 +62,30 @@ def analyse(analysis: Analysis) -> dict[str, Any]:
     }
 
 
-def _searches(analysis: Analysis, model: Photonic) -> dict[str, controls.Search]:
-    run, session, searches = analysis.run, analysis.session, {}
-    parameters = run.finished().parameters
-    for name, setup in controls.setups_to_search(session.setup, model, parameters, run.searched):
-        without = "a circuit" if name == "searched" else "interference"
-        session.progress.say(f"Baseline: the same search, without {without}")
-        journal, work = run.folder.analysis / f"{name}.log", analysis.work / name
-        searches[name] = controls.search(replace(session, setup=setup), journal, work)
-    return searches
+def _searches_and_standard_models(
+    analysis: Analysis, model: Photonic
+) -> tuple[dict[str, controls.Search], dict[str, Fit]]:
+    """Side by side, since each alone would leave workers idle."""
+    run, session, result = analysis.run, analysis.session, analysis.run.finished()
+    own = replace(session.setup, plan=session.setup.plan.with_budgets(result.cuts))
+    setups = dict(controls.setups_to_search(own, model, result.parameters, run.searched))
+    names = [*controls.standard_models(own), *setups]
+    found: dict[str, Any] = {}
+
+    def make(name: str, workers: Workers) -> None:
+        dispatcher = Dispatcher(workers, failure=run.folder.failure)
+        # Only one task at a time can show its progress.
+        progress = session.progress if name == names[-1] else Progress(False)
+        its = replace(session, dispatcher=dispatcher, progress=progress)
+        if name in setups:
+            journal, work = run.folder.analysis / f"{name}.log", analysis.work / name
+            found[name] = controls.search(replace(its, setup=setups[name]), journal, work)
+        else:
+            found[name] = analysis.once(name, controls.fit_standard_model, its, name)
+
+    session.progress.say(f"Baseline: {'; '.join(LABELS[name] for name in names)}")
+    side_by_side(session.dispatcher.workers, [partial(make, name) for name in names])
+    return {n: found[n] for n in setups}, {n: found[n] for n in names if n not in setups}
 
 
 def _drop_failures(fits: dict[str, list[Fit]], own: str) -> list[str]:

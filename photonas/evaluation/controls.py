@@ -1,5 +1,6 @@
 """The models that a photonic one is set against, and their searches."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,9 +18,9 @@ from photonas.families.photonic import Photonic
 from photonas.planning import sizes
 from photonas.planning.setup import Setup, objectives, open_qpu
 from photonas.runs.journal import Recorder
-from photonas.searching.coordinator import Coordinator
+from photonas.searching import winner as searching
 from photonas.searching.session import Session
-from photonas.searching.winner import Winner, find_winner
+from photonas.searching.winner import Winner
 
 TOLERANCE = 0.01
 
@@ -158,6 +159,5 @@ def search(
     journal.parent.mkdir(parents=True, exist_ok=True)
     goals = objectives(setup.metric, setup.settings.second_objective)
     with Recorder(journal, journal.stem, goals) as recorder:
-        study = Coordinator(session, recorder, work, on_trained).run()
-    winner = find_winner(session, study, work)
+        study, winner = searching.search(session, recorder, work, time.perf_counter(), on_trained)
     return Search(setup.candidate(winner.genome), winner, study)

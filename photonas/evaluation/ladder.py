@@ -64,9 +64,11 @@ def analyse(analysis: Analysis) -> dict[str, Any]:
     """All without noise: the hand-designed circuit is the paper's, which a device may not fit."""
     run, result, setup = analysis.run, analysis.run.finished(), analysis.session.setup
     # The paper's d for large data has 9 photons, which would cost far more than the run itself.
-    genome = run.plan.fixed | BY_HAND | {"inputs": min(result.inputs or 1, run.plan.components)}
+    inputs = min(result.inputs or 1, run.plan.components)
+    photons = min(result.photons or 1, inputs // 2 + 1)
+    genome = run.plan.fixed | BY_HAND | {"inputs": inputs, "photons": photons}
     designs = [family(genome, setup.problem) for _, family in STEPS.values()]
-    jobs = [analysis.job(design, run.settings.seed) for design in designs]
+    jobs = [replace(analysis.job(design, run.settings.seed), curve=False) for design in designs]
     fits = analysis.train(f"Ladder: {len(jobs)} hand-designed models", jobs)
 
     models, notes = {}, []

@@ -7,8 +7,9 @@ shared between processes goes on exactly as it would have.
 
 import operator
 import secrets
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from random import Random
 from typing import Any
 
@@ -19,23 +20,28 @@ from optuna.trial import FrozenTrial
 
 from photonas.errors import InputError, unknown
 from photonas.evolution import variation
+from photonas.evolution.forecast import Forecast
 from photonas.evolution.ranking import best_first
 from photonas.optuna_private import set_user_attr
 from photonas.space import Genome, SearchSpace
 
 Admits = Callable[[Genome], bool]
+Chance = Callable[[str], Random]
+"""From a purpose to its random numbers."""
 DRAWS = 300
 """The most for one slot."""
+REMEMBERED = 400
+"""The latest trials that a forecast learns from."""
 
 
 @dataclass(frozen=True)
 class _Lineage:
-    """Where one slot's genes come from."""
+    """Where one slot's genes come from. `swaps` says which groups take the second parent's."""
 
     sources: Sequence[Genome] = ()
     parents: Sequence[int] = ()
     mutates: bool = False
-    draw: int = 0
+    swaps: dict[str, bool] = field(default_factory=dict)
 
 
 def _label(study: Study, trial: FrozenTrial, **attributes: Any) -> None:
@@ -60,9 +66,12 @@ class GroupedGASampler(BaseSampler):
         elites: How many of the best pass on unchanged. One slot is always left for a child.
         initial: Known genomes, whole or in part, for the first slots of the first generation.
         admits: A new genome for which this is false is drawn again. Elites are not asked about.
+        brood: Breed so many children for a slot, and keep the one that earlier trials speak for.
     """
 
     admits: Admits | None = None
+    brood = 1
+    _last_forecast: tuple[list[FrozenTrial], Forecast] | None = None
 
     def __init__(
         self,
@@ -76,9 +85,12 @@ class GroupedGASampler(BaseSampler):
         elites: int = 2,
         initial: Sequence[Genome] = (),
         admits: Admits | None = None,
+        brood: int = 1,
     ) -> None:
-        if population < 1 or tournament < 1 or elites < 0:
-            raise InputError("population and tournament must be at least 1, and elites at least 0.")
+        if min(population, tournament, brood) < 1 or elites < 0:
+            raise InputError(
+                "population, tournament and brood must be at least 1, and elites at least 0."
+            )
         if not (0 <= crossover <= 1 and 0 <= mutation <= 1):
             raise InputError("crossover and mutation are probabilities, from 0 to 1.")
         if len(initial) > population:
@@ -92,6 +104,7 @@ class GroupedGASampler(BaseSampler):
         self.elites = min(elites, population - 1)
         self.initial = [dict(genome) for genome in initial]
         self.admits = admits
+        self.brood = brood
         self._last_ranking: tuple[list[FrozenTrial], list[FrozenTrial]] = [], []
         for genome in self.initial if space else ():
             self._check_initial(genome)
@@ -111,12 +124,7 @@ class GroupedGASampler(BaseSampler):
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
     ) -> dict[str, Any]:
-        for draw in range(DRAWS):
-            lineage = replace(self._lineage(study, trial.number, draw), draw=draw)
-            genome = {
-                name: self._inherit(trial.number, lineage, name, distribution)
-                for name, distribution in search_space.items()
-            }
+        for lineage, genome in self._draws(study, trial.number, search_space):
             given = len(lineage.sources) == 1 and not lineage.mutates
             whole = given and lineage.sources[0].keys() >= genome.keys()
             if not self.admits or whole or self.admits(genome):
@@ -132,8 +140,38 @@ class GroupedGASampler(BaseSampler):
         param_name: str,
         param_distribution: BaseDistribution,
     ) -> Any:
-        lineage = self._lineage(study, trial.number)
-        return self._inherit(trial.number, lineage, param_name, param_distribution)
+        rng = partial(self._rng, trial.number, 0)
+        lineage = self._lineage(self._ranked(study, trial.number), trial.number, rng)
+        return self._inherit(lineage, param_name, param_distribution, rng)
+
+    def _draws(
+        self, study: Study, number: int, space: dict[str, BaseDistribution]
+    ) -> Iterator[tuple[_Lineage, dict[str, Any]]]:
+        """A slot's possible genomes, in the order in which to offer them."""
+        ranked = self._ranked(study, number)
+
+        def drawn(rng: Chance) -> tuple[_Lineage, dict[str, Any]]:
+            lineage = self._lineage(ranked, number, rng)
+            return lineage, {n: self._inherit(lineage, n, each, rng) for n, each in space.items()}
+
+        first = drawn(partial(self._rng, number, 0))
+        if self.brood == 1 or not (first[0].mutates and space):
+            yield first
+            yield from (drawn(partial(self._rng, number, draw)) for draw in range(1, DRAWS))
+            return
+        forecast, stream = self._forecast(study, number, space), self._rng(number, 0, "brood")
+        for _ in range(0, DRAWS, self.brood):
+            children = [drawn(lambda purpose: stream) for _ in range(self.brood)]
+            yield from (children[n] for n in forecast.order([genome for _, genome in children]))
+
+    def _forecast(self, study: Study, number: int, space: dict[str, BaseDistribution]) -> Forecast:
+        """Made once for a generation."""
+        ranked = self._ranked(study, number)
+        if not self._last_forecast or self._last_forecast[0] is not ranked:
+            earlier = study.get_trials(deepcopy=False)[: number - number % self.population]
+            scored = [trial for trial in earlier if trial.values is not None][-REMEMBERED:]
+            self._last_forecast = ranked, Forecast(best_first(scored, study.directions), space)
+        return self._last_forecast[1]
 
     def _check_initial(self, genome: Genome) -> None:
         for name, value in genome.items():
@@ -142,7 +180,7 @@ class GroupedGASampler(BaseSampler):
             if value not in self.space[name].options:
                 raise unknown(f"option of {name}", value, self.space[name].options)
 
-    def _rng(self, number: int, purpose: str, draw: int) -> Random:
+    def _rng(self, number: int, draw: int, purpose: str) -> Random:
         generation, slot = divmod(number, self.population)
         return Random(f"{self.seed} {generation} {slot} {purpose}" + f" {draw}" * (draw > 0))
 
@@ -172,16 +210,15 @@ class GroupedGASampler(BaseSampler):
             self._last_ranking = pool, ranked
         return ranked
 
-    def _lineage(self, study: Study, number: int, draw: int = 0) -> _Lineage:
+    def _lineage(self, ranked: Sequence[FrozenTrial], number: int, chance: Chance) -> _Lineage:
         if number < len(self.initial):
             return _Lineage([self.initial[number]])
-        ranked = self._ranked(study, number)
         if not ranked:
             return _Lineage()
         slot = number % self.population
         if slot < min(self.elites, len(ranked)):
             return _Lineage([ranked[slot].params], [ranked[slot].number])
-        rng = self._rng(number, "parents", draw)
+        rng = chance("parents")
         entrants = min(self.tournament, len(ranked))
         parents = [
             ranked[min(rng.sample(range(len(ranked)), entrants))]
@@ -190,13 +227,15 @@ class GroupedGASampler(BaseSampler):
         return _Lineage([p.params for p in parents], [p.number for p in parents], mutates=True)
 
     def _inherit(
-        self, number: int, lineage: _Lineage, name: str, distribution: BaseDistribution
+        self, lineage: _Lineage, name: str, distribution: BaseDistribution, chance: Chance
     ) -> Any:
-        rng = self._rng(number, f"gene {name}", lineage.draw)
+        rng = chance(f"gene {name}")
         sources = lineage.sources
         group = f"group {self.space[name].group}" if name in self.space else f"alone {name}"
-        if len(sources) == 2 and self._rng(number, group, lineage.draw).random() < 0.5:
-            sources = sources[::-1]
+        if len(sources) == 2:
+            if group not in lineage.swaps:
+                lineage.swaps[group] = chance(group).random() < 0.5
+            sources = sources[::-1] if lineage.swaps[group] else sources
         values = [s[name] for s in sources if name in s and variation.allows(distribution, s[name])]
         if not values:
             return variation.draw(distribution, rng)

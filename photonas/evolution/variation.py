@@ -51,6 +51,18 @@ def allows(distribution: BaseDistribution, value: Any) -> bool:
         return False
 
 
+def place(distribution: BaseDistribution, value: Any) -> float:
+    """How far along its list or range a value lies, from 0 to 1. One outside gets 0.5."""
+    if isinstance(distribution, CategoricalDistribution):
+        choices = distribution.choices
+        return choices.index(value) / max(len(choices) - 1, 1) if value in choices else 0.5
+    assert isinstance(distribution, Numeric)
+    if value is None or distribution.single() or not allows(distribution, value):
+        return 0.5
+    low, high = _span(distribution)
+    return (_scaled(distribution, value) - low) / (high - low)
+
+
 def _scaled(distribution: Numeric, value: float) -> float:
     return math.log(value) if distribution.log else value
 

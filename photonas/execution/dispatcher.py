@@ -46,7 +46,7 @@ log = logging.getLogger("photonas")
 class Dispatcher:
     """
     Attributes:
-        work: The training done so far, in the multiply-adds of its forward passes.
+        rows, busy: The rows trained on so far, and the workers' seconds that those took.
         waited: Seconds spent waiting for the workers.
     """
 
@@ -56,8 +56,8 @@ class Dispatcher:
         """`failure` is the file that keeps the first traceback of a candidate."""
         self.workers, self._timeout, self._failure = workers, timeout, failure
         self._logged: set[str | None] = set()
-        self.work = 0
-        self.waited = 0.0
+        self.rows = 0
+        self.busy = self.waited = 0.0
         self._departures = 0
 
     def patience(self, jobs: Sequence[Job]) -> float:
@@ -160,8 +160,8 @@ class Dispatcher:
             return []
         self._departures = 0
         for state, outcome in zip(stack, outcomes, strict=True):
-            rows = (len(outcome.curve) - len(state.outcome.curve)) * len(state.job.train)
-            self.work += rows * state.cost
+            self.rows += (len(outcome.curve) - len(state.outcome.curve)) * len(state.job.train)
+            self.busy += outcome.seconds - state.outcome.seconds
             state.outcome, state.deaths, state.alone = outcome, Fraction(), False
         idle = max(self.workers.size - len(running) - len(queue), 1)
         queue.extendleft(stacked(stack, idle, self.workers.engine))

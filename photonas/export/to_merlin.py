@@ -64,7 +64,7 @@ def contents(run: Snapshot) -> dict[str, bytes]:
     source = jinja2.Template(
         template, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
     ).render(
-        scales=any(layer.kind == "Scales" for stage in layers.values() for layer in stage),
+        layer_kinds={layer.kind for stage in layers.values() for layer in stage},
         stages={name: [layer.source() for layer in stage] for name, stage in layers.items()},
         circuit=circuit,
         mesh=isinstance(circuit, MeshCircuit),

@@ -6,8 +6,10 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from photonas.contracts import Rows
+from photonas.families import relevance
 from photonas.families.family import NetworkFamily, Problem, Stage
-from photonas.families.hybrid_genes import HybridGenes
+from photonas.families.hybrid_genes import DENSE, FEATURES, HybridGenes
 from photonas.families.hybrid_space import GROUPS, default_space, default_starts
 from photonas.networks.parts import ACTIVATIONS, Convolutions, Dense, Layer, Part, layers_of
 from photonas.space import PAPER_SPACE, Genome, SearchSpace
@@ -15,6 +17,8 @@ from photonas.wording import counted
 
 if TYPE_CHECKING:
     from torch import nn
+
+RELEVANCE_NUMBERS = 10**7
 
 
 class AroundACircuit(NetworkFamily):
@@ -25,7 +29,6 @@ class AroundACircuit(NetworkFamily):
     """
 
     more_genes = GROUPS
-    redraws = False  # as in the paper
 
     def __init__(self, genome: Genome, problem: Problem) -> None:
         super().__init__(genome, problem)
@@ -50,9 +53,23 @@ class AroundACircuit(NetworkFamily):
         return {} if problem.preset == "paper" else {"pool_size": 4}
 
     @classmethod
+    def completed(cls, genome: Genome, problem: Problem) -> Genome:
+        """One with all of the paper's genes describes the paper's model, and is left as it is."""
+        if genome.keys() >= PAPER_SPACE.keys() - cls.idle_genes(problem).keys():
+            return genome
+        start = default_starts(problem)[0]
+        if problem.preset == "paper":
+            start = {name: start[name] for name in PAPER_SPACE}
+        elif "modes" in genome:
+            del start["inputs"]
+        elif "inputs" in genome:
+            start.pop("modes", None)
+        return start | dict(genome)
+
+    @classmethod
     def idle_genes(cls, problem: Problem) -> Mapping[str, str]:
         if problem.shape.images:
-            idle = {"dense_width": "the samples are images"}
+            idle = dict.fromkeys((*DENSE, *FEATURES), "the samples are images")
         else:
             names = "conv_blocks", "conv_channels", "pool_size"
             idle = dict.fromkeys(names, "the samples are rows of a table")
@@ -75,7 +92,6 @@ class AroundACircuit(NetworkFamily):
         """By the names of `StagedNetwork`'s stages, in the order that their weights are drawn."""
         middle = self.middle()
         return {
-            "components": Dense([Layer("BatchNorm1d", self.shape.components)]),
             **self.before(),
             **middle,
             "head": self.head(middle["circuit"].outputs),
@@ -84,15 +100,32 @@ class AroundACircuit(NetworkFamily):
     def before(self) -> dict[str, Part]:
         genes, sample, phases = self.genes, self.shape.sample, self.phases
         parts: dict[str, Part] = {}
+        fusion = []
+        if genes.pca:
+            parts["components"] = Dense([Layer("BatchNorm1d", self.shape.components)])
+            fusion = [Layer("Linear", self.shape.components + phases, phases), Layer("SiLU")]
         if self.shape.images:
             sizes = genes.conv_blocks, genes.conv_channels, genes.pool_size
             parts["features"] = Convolutions(sample, *sizes)
             parts["project"] = Dense([Layer("Linear", parts["features"].outputs, phases)])
         else:
-            hidden = [Layer("Linear", sample[0], genes.dense_width), Layer("SiLU")]
-            parts["project"] = Dense([*hidden, Layer("Linear", genes.dense_width, phases)])
-        fusion = [Layer("Linear", self.shape.components + phases, phases), Layer("SiLU")]
+            parts["project"] = Dense(self.dense_layers(sample[0]))
         return parts | {"pre": Dense(fusion + self.pre_layers(phases))}
+
+    def dense_layers(self, size: int) -> list[Layer]:
+        genes, layers = self.genes, []
+        if genes.feature_scales:
+            layers.append(Layer("Scales", size))
+        if genes.waves:
+            layers.append(Layer("Waves", size, genes.waves, genes.frequency))
+            size *= genes.waves
+        for _ in range(genes.dense_depth):
+            layers.append(Layer("Linear", size, genes.dense_width))
+            layers.append(Layer(ACTIVATIONS[genes.dense_activation]))
+            if genes.dense_dropout:
+                layers.append(Layer("Dropout", genes.dense_dropout))
+            size = genes.dense_width
+        return [*layers, Layer("Linear", size, self.phases)]
 
     def pre_layers(self, size: int) -> list[Layer]:
         genes, layers = self.genes, []
@@ -124,7 +157,16 @@ class AroundACircuit(NetworkFamily):
     def build(self) -> nn.Module:
         from photonas.networks.network import StagedNetwork
 
-        return StagedNetwork(**{name: part.build() for name, part in self.parts().items()})
+        network: Any = StagedNetwork(**{name: part.build() for name, part in self.parts().items()})
+        if self.genes.feature_scales == "relevance":
+            network.project[0].requires_grad_(False)
+        return network
+
+    def prime(self, network: Any, rows: Rows) -> None:
+        if self.genes.feature_scales == "relevance":
+            rows = rows[:: max(len(rows) * self.shape.sample[0] // RELEVANCE_NUMBERS, 1)]
+            scales = network.project[0].weight.numpy()
+            scales[:] = relevance.factors(rows.X, self.task.strata(rows.y))
 
     def classical_layers(self) -> dict[str, Sequence[Layer]]:
         return layers_of(self.parts())
@@ -134,13 +176,14 @@ class AroundACircuit(NetworkFamily):
 
     def stages(self) -> list[list[Stage]]:
         parts = self.parts()
-        pca, branch, pre, head = (parts[name] for name in ("components", "project", "pre", "head"))
+        branch, pre, head = (parts[name] for name in ("project", "pre", "head"))
         title = "Convolutions" if self.shape.images else "Dense branch"
+        front = [Stage(title, parts.get("features", branch).lines(), branch.outputs)]
+        if pca := parts.get("components"):
+            lines = [counted(pca.outputs, "component"), *pca.lines()]
+            front.insert(0, Stage("PCA", lines, pca.outputs))
         return [
-            [
-                Stage("PCA", [counted(pca.outputs, "component"), *pca.lines()], pca.outputs),
-                Stage(title, parts.get("features", branch).lines(), branch.outputs),
-            ],
+            front,
             [Stage("Pre-quantum MLP", [*pre.lines(), "a linear output"], pre.outputs)],
             *([stage] for stage in self.middle_stages()),
             [Stage("Head", [*head.lines(), self.task.answer])],

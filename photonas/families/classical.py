@@ -52,7 +52,9 @@ class Classical(AroundACircuit):
         return {"circuit": Dense(layers)}
 
     def parameters(self) -> int:
-        return sum(each.parameters() for part in self.classical_layers().values() for each in part)
+        layers = (each for part in self.classical_layers().values() for each in part)
+        fixed = self.shape.sample[0] if self.genes.feature_scales == "relevance" else 0
+        return sum(each.parameters() for each in layers) - fixed
 
     def middle_stages(self) -> list[Stage]:
         part = self.middle()["circuit"]

@@ -99,8 +99,6 @@ class Candidate(ABC):
     takes_own_circuit: ClassVar[bool] = False
     takes_weights: ClassVar[bool] = False
     """Its fit follows `rows.weights`. If not, an estimator refuses `sample_weight`."""
-    redraws: ClassVar[bool] = True
-    """The genetic sampler draws again for a genome that would be rejected, or that was tried."""
 
     def __init__(self, genome: Genome, problem: Problem) -> None:
         self.genome, self.task, self.shape = dict(genome), problem.task, problem.shape
@@ -124,6 +122,11 @@ class Candidate(ABC):
     def fixed_genes(cls, problem: Problem) -> Genome:
         """Values for genes that a genome leaves out. A run stores them."""
         return {name: gene.options[0] for name, gene in cls.space(problem).items()}
+
+    @classmethod
+    def completed(cls, genome: Genome, problem: Problem) -> Genome:
+        """A genome that was given to `train`, with the first start's values for what it lacks."""
+        return {**next(iter(cls.starts(problem)), {}), **genome}
 
     @classmethod
     def idle_genes(cls, problem: Problem) -> Mapping[str, str]:
@@ -232,6 +235,9 @@ class NetworkFamily(Candidate):
     @abstractmethod
     def build(self) -> nn.Module:
         """A new module, whose `forward(samples, components)` gives (rows, task.outputs)."""
+
+    def prime(self, network: nn.Module, rows: Rows) -> None:
+        """Set those of a new module's weights that are worked out from its training rows."""
 
     def parameters(self) -> int:
         from photonas.networks.network import count_parameters

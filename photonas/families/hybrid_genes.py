@@ -20,8 +20,11 @@ from photonas.optics.mesh import MAX_MODES, MeshCircuit
 Activation = Literal["relu", "silu", "gelu", "tanh"]
 Width = Annotated[int, Field(ge=1, le=8192)]
 
+DENSE = "dense_width", "dense_depth", "dense_activation", "dense_dropout"
+FEATURES = "feature_scales", "waves", "frequency"
 GROUPS_BEYOND_THE_PAPER = {
-    "front": ("conv_blocks", "conv_channels", "pool_size", "dense_width"),
+    "front": ("conv_blocks", "conv_channels", "pool_size", *DENSE, "pca"),
+    "features": FEATURES,
     "regularisation": ("augment", "label_smoothing"),
     "quantum": ("inputs", "q_bn", "middle_activation"),
     "circuit": ("modes", "photons", "mesh_depth", "uploads"),
@@ -56,6 +59,13 @@ class HybridGenes(CheckedGenes):
     conv_channels: int = Field(16, ge=1, le=256)
     pool_size: int = Field(1, ge=1)
     dense_width: Width = 64
+    dense_depth: int = Field(1, ge=0, le=32)
+    dense_activation: Literal["relu", "silu", "gelu", "tanh", "sine"] = "silu"
+    dense_dropout: Share = 0.0
+    pca: bool = True
+    feature_scales: Literal["trained", "relevance"] | None = None
+    waves: int = Field(0, ge=0, le=256)
+    frequency: Positive = 1.0
     augment: Augment = 0.0
     label_smoothing: Share = 0.0
     inputs: Annotated[int, Field(ge=1, lt=MAX_MODES)] | None = None
@@ -95,15 +105,23 @@ class HybridGenes(CheckedGenes):
             same |= {"pre_width": 1, "pre_activation": "relu", "pre_bn": False, "pre_dropout": 0.0}
         if self.clf_depth == 1:
             same |= {"clf_width": 1, "clf_activation": "relu", "clf_bn": False, "clf_dropout": 0.0}
+        if self.dense_depth == 0:
+            same |= _absent("dense_width", "dense_activation", "dense_dropout")
+        if self.waves == 0:
+            same |= _absent("frequency")
         if len(sample) == 1:
-            same |= {"conv_blocks": 2, "conv_channels": 16, "pool_size": 1}
+            same |= _absent("conv_blocks", "conv_channels", "pool_size")
         else:
             blocks = min(self.conv_blocks, min(sample[:2]).bit_length() - 1)
             pool_size = min(self.pool_size, max(sample[:2]) >> blocks)
-            same |= {"dense_width": 64, "conv_blocks": blocks, "pool_size": pool_size}
+            same |= _absent(*DENSE, *FEATURES) | {"conv_blocks": blocks, "pool_size": pool_size}
         return self.model_copy(update=same)
 
     @property
     def key(self) -> str:
         """Defaults are left out, so that a new gene changes no old genome's seed."""
         return self.model_dump_json(exclude_defaults=True)
+
+
+def _absent(*names: str) -> dict[str, Any]:
+    return {name: HybridGenes.model_fields[name].default for name in names}

@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any
 
 from photonas.contracts import CircuitDescription
+from photonas.families import table_space
 from photonas.families.family import Problem
 from photonas.families.hybrid_genes import GROUPS_BEYOND_THE_PAPER
 from photonas.families.photonic import SHOTS
@@ -35,7 +36,7 @@ START = {
     "weight_decay": 1e-4,
     "grad_clip": 1.0,
 }
-"""A genome that does well on most data. The default search starts from it, and has to beat it."""
+"""A genome that does well on most data. The starts say where they differ from it."""
 CIRCUIT_OPTIONS: dict[str, Sequence[Any]] = {
     "modes": (6, 8, 10, 12, 16, 20, 24),
     "photons": (2, 3, 4, 5, 6),  # one photon would be classical optics
@@ -48,25 +49,9 @@ CIRCUIT_OPTIONS: dict[str, Sequence[Any]] = {
 SIZES = "modes", "photons", "shots"
 
 
-def usual_batch(rows: int) -> int:
-    return 16 if rows < 3000 else 64
-
-
 def default_space(problem: Problem) -> SearchSpace:
-    batch, phases = usual_batch(problem.rows), _phases(problem)
-    options: dict[str, Sequence[Any]] = {
-        "batch_size": [batch, 2 * batch],
-        "pre_depth": [0, 1, 2],
-        "phase_activation": list(problem.encoders),
-        "q_output_size": [16, 32, 64, 128],
-        "inputs": [phases - 3, phases],
-        "q_bn": [False, True],
-        "lr": [1e-3, 2e-3, 3e-3, 5e-3, 8e-3, 1e-2],
-        # A schedule that ends at a high rate makes the last epoch's model a matter of luck.
-        "lr_schedule": ["cosine", "onecycle"],
-        "weight_decay": [0.0, 1e-4, 1e-3, 1e-2],
-    }
-    options |= _image_options(problem) if problem.shape.images else _table_options(problem)
+    options: dict[str, Sequence[Any]] = {name: [value] for name, value in START.items()}
+    options |= _image_options(problem) if problem.shape.images else table_space.options(problem)
     if not problem.qpu.ideal:
         del options["inputs"]
         usable = _usable_circuits(problem)
@@ -76,33 +61,41 @@ def default_space(problem: Problem) -> SearchSpace:
 
 
 def default_starts(problem: Problem) -> list[dict[str, Any]]:
-    start = START | {"batch_size": usual_batch(problem.rows), "inputs": _phases(problem)}
-    if problem.shape.images:
-        starts = [start | {name: values[-1] for name, values in _image_options(problem).items()}]
-    else:
-        starts = [start | {"dense_width": 128, "augment": float(n)} for n in range(4)]
+    own = _image_starts(problem) if problem.shape.images else table_space.starts(problem)
+    starts = [START | genome for genome in own]
     if problem.qpu.ideal:
         return starts
     return [genome | _first_circuit(problem) for genome in starts]
 
 
-def _phases(problem: Problem) -> int:
-    return 8 if problem.task.outputs <= 10 and not problem.shape.images else 11
-
-
-def _table_options(problem: Problem) -> dict[str, list[Any]]:
-    return {"dense_width": [32, 64, 128, 256], "augment": [0.0, 0.5, 1.0, 2.0, 3.0]}
-
-
-def _image_options(problem: Problem) -> dict[str, list[Any]]:
-    side = min(problem.shape.sample[:2])
+def _image_options(problem: Problem) -> dict[str, Sequence[Any]]:
+    side, batch = min(problem.shape.sample[:2]), 16 if problem.rows < 3000 else 64
     return {
+        "batch_size": [batch, 2 * batch],
         "conv_blocks": [2, 3] if side >= 16 else [2],
         "conv_channels": [16, 32],
         "pool_size": sorted({2, max(min(side // 4, 4), 2)}),
+        "pca": [True, False],
+        "inputs": [8, 11],
+        "photons": [2, 3],
+        "phase_activation": list(problem.encoders),
+        "phase_scale_init": [0.3, 0.5, 1.0],
+        "q_output_size": [32, 64, 128],
+        "clf_depth": [1, 2],
+        "clf_dropout": [0.0, 0.1, 0.2],
+        "lr": [1e-3, 2e-3, 3e-3, 5e-3, 8e-3, 1e-2],
+        "weight_decay": [0.0, 1e-4, 1e-3],
         "augment": [0.0, 1.0],
         "label_smoothing": [0.1],
     }
+
+
+def _image_starts(problem: Problem) -> list[dict[str, Any]]:
+    options = _image_options(problem)
+    largest = "conv_blocks", "conv_channels", "pool_size", "inputs", "augment", "label_smoothing"
+    start = {name: options[name][-1] for name in largest}
+    start |= {"batch_size": options["batch_size"][0], "photons": 2}
+    return [start | {"pca": False, "q_output_size": 128}, start | {"pca": True}]
 
 
 def _usable_circuits(problem: Problem) -> list[CircuitDescription]:

@@ -1,6 +1,7 @@
 """A fit to be done and what came of it, as plain data that passes between processes."""
 
 import hashlib
+import math
 import traceback
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -37,6 +38,7 @@ class Job:
         stop: Pause after this epoch, keeping the state to go on from.
         keep: Return the trained weights.
         rough: Before the last epoch, score only a sample of many validation rows.
+        curve: If false, only the last epoch is scored, and the others' scores are NaN.
         start: A training whose weights this one refines, at a lower rate. It is done first.
     """
 
@@ -49,6 +51,7 @@ class Job:
     stop: int | None = None
     keep: bool = False
     rough: bool = False
+    curve: bool = True
     start: Job | None = None
 
     @property
@@ -77,7 +80,7 @@ class Job:
             self.seed,
             self.metric.label,
         )
-        common += ("rough",) * self.rough
+        common += ("rough",) * self.rough + ("no curve",) * (not self.curve)
         if isinstance(self.candidate, NetworkFamily):
             start = [self.start.batches] if self.start else []
             return *common, self.batch_size, self.candidate.training.augment, *start
@@ -116,6 +119,19 @@ class Outcome:
         """`where` is set on an error before it leaves its worker."""
         where = getattr(error, "where", None) or "".join(traceback.format_exception(error))
         return cls(error=f"{type(error).__name__}: {error}", traceback=where)
+
+    def add_epoch(
+        self, train_loss: float, fitness: float = math.nan, validation_loss: float = math.nan
+    ) -> None:
+        """A training loss that is not finite fails the job instead."""
+        if self.error:
+            return
+        if not math.isfinite(train_loss):
+            self.error = f"The loss became NaN or infinite in epoch {len(self.curve) + 1}."
+            return
+        self.curve.append(fitness)
+        self.validation_loss.append(validation_loss)
+        self.train_loss.append(train_loss)
 
     def reached(self, epoch: int) -> bool:
         return self.error is not None or len(self.curve) >= epoch

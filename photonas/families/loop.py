@@ -36,6 +36,8 @@ def train(jobs: Sequence[Job], outcomes: Sequence[Outcome], seconds: float, engi
         watchdog.beat()
         candidate = cast(NetworkFamily, job.candidate)
         network = candidate.network(outcome.weights, job.weights_seed)
+        if not outcome.weights:
+            candidate.prime(network, job.train)
         genes = candidate.training
         if job.start:
             genes = genes.model_copy(update={"lr": REFINING_RATE * genes.lr})
@@ -73,13 +75,18 @@ def _train_stack(
             for trainee, outcome in zip(trainees, outcomes, strict=True)
         ]
         stream = batches.epoch(rows, targets, weights, size, augment, (first.seed, epoch))
+        scores = first.curve or epoch + 1 == first.epochs
         with global_draws(first.weights_seed + epoch) if stack.has_plain_stages else nullcontext():
             losses = stack.train(stream, np.stack(rates, 1), epoch * steps)
-            pieces = zip(*infer(stack, validation.rows), strict=True)
-            outputs, survival = (np.concatenate(each, 1) for each in pieces)
+            pieces = list(infer(stack, validation.rows)) if scores else []
         losses = losses / min(len(rows), steps * size)
-        for scored in zip(outcomes, outputs, survival, losses, strict=True):
-            validation.record(*scored)
+        if scores:
+            outputs, survival = (np.concatenate(each, 1) for each in zip(*pieces, strict=True))
+            for scored in zip(outcomes, outputs, survival, losses, strict=True):
+                validation.record(*scored)
+        else:
+            for outcome, loss in zip(outcomes, losses, strict=True):
+                outcome.add_epoch(float(loss))
         if all(outcome.error for outcome in outcomes) or time.perf_counter() - started > seconds:
             break
 

@@ -47,10 +47,12 @@ class Small(NetworkFamily):
         return {
             "population": 32 if tiny else 16,
             "generations": 20 if tiny else 6,
+            "patience": 0 if tiny else 2,
+            "proxy": "rungs",
             "proxy_epochs": epochs,
             "finalists": 8 if tiny else 4,
             "finalist_rows": 20_000,
-            "finalist_folds": 3 if rows < 1000 else 1,
+            "finalist_folds": 3 if rows < 1000 else 2,
             "finalist_epochs": sorted({max(longest // 3, 1), longest}),
             "final_epochs": longest,
             "choose_epochs": True,

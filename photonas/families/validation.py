@@ -28,14 +28,12 @@ class Validation:
             return
         loss = self.loss(outputs)
         if not np.isfinite(train_loss + loss):
-            outcome.error = f"The loss became NaN or infinite in epoch {len(outcome.curve) + 1}."
+            outcome.add_epoch(np.nan)
             return
         predictions = self._task.predictions(outputs, self._metric.probabilities)
         fitness = self._metric.fitness(self._targets, predictions, self.rows.weights)
         if not np.isfinite(fitness):
             outcome.error = f"Its {self._metric.label} is NaN or infinite."
             return
-        outcome.curve.append(fitness)
-        outcome.validation_loss.append(loss)
-        outcome.train_loss.append(float(train_loss))
+        outcome.add_epoch(float(train_loss), fitness, loss)
         outcome.survival = mean_survival(survival)

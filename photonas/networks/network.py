@@ -1,5 +1,6 @@
 """The torch modules that `parts.py` builds."""
 
+import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -49,6 +50,25 @@ class Scales(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return x * self.weight
+
+
+class Waves(nn.Module):
+    """`count` sines of each feature, sin(w·x + b), with trained w and b.
+
+    The first of each starts as a slow rise through zero, which stands for the feature itself. The
+    others start at random phases, with frequencies that spread by `frequency`.
+    """
+
+    def __init__(self, features: int, count: int, frequency: float) -> None:
+        super().__init__()
+        self.features, self.count = features, count
+        weight, bias = frequency * torch.randn(count, features), torch.rand(count, features)
+        weight[0], bias[0] = 0.5, 0.5
+        self.weight = nn.Parameter(weight.flatten())
+        self.bias = nn.Parameter(2 * math.pi * (bias.flatten() - 0.5))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.sin(x.repeat(1, self.count) * self.weight + self.bias)
 
 
 class Gaussian(nn.Module):

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from torch import nn
 
 ACTIVATIONS = {"relu": "ReLU", "silu": "SiLU", "gelu": "GELU", "tanh": "Tanh", "sine": "Sine"}
-OUR_LAYERS = "Sine", "Scales"
+OUR_LAYERS = "Sine", "Scales", "Waves"
 
 
 class Part(Protocol):
@@ -60,6 +60,10 @@ class Layer:
     def parameters(self) -> int:
         if self.kind.startswith("BatchNorm"):
             return 2 * self.arguments[0]
+        if self.kind == "Scales":
+            return self.arguments[0]
+        if self.kind == "Waves":
+            return 2 * self.arguments[0] * self.arguments[1]
         if self.kind in ("Linear", "Conv2d"):
             inputs, outputs, side = (*self.arguments, 1)[:3]
             return (inputs * side**2 + 1) * outputs
@@ -92,7 +96,8 @@ class Dense:
                 width = layer.arguments[1]
             elif layer.kind in ACTIVATIONS.values():
                 hidden.append(f"{counted(width, 'unit')}, {layer.kind}")
-        lines = []
+        lines = ["a scale for each feature" for _ in self._arguments("Scales")]
+        lines += [f"{counted(n, 'sine')} of each feature" for _, n, _ in self._arguments("Waves")]
         for text, alike in groupby(hidden):
             count = len(list(alike))
             lines.append(text if count == 1 else f"{count} × {text}")

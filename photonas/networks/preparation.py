@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from photonas.data.preprocess import Preprocessor
-from photonas.errors import InputError
+from photonas.errors import InputError, not_a_tensor
 
 
 class Preparation(nn.Module):
@@ -46,6 +46,8 @@ class Preparation(nn.Module):
         return samples, samples.flatten(1) @ self.projection + self.offset
 
     def _shaped(self, raw: Tensor) -> Tensor:
+        if not isinstance(raw, Tensor):
+            raise not_a_tensor(raw)
         sample, given = self.intake.sample, tuple(raw.shape[1:])
         if sample not in (given, (*given, 1)) and given != (math.prod(sample),):
             advice = "" if self.intake.columns else ", with channels last"

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from photonas.errors import InputError
+from photonas.errors import InputError, not_a_tensor
 from photonas.optics.circuit import IDEAL, Circuit, Grouping, Measurement, Noise
 from photonas.optics.function import simulate, survival
 from photonas.optics.mesh import MeshCircuit
@@ -191,7 +191,9 @@ class PhotonicLayer(nn.Module):
         A complex tensor is the amplitudes of the input states, for a circuit without inputs.
         """
         weights = self.weights
-        x = self.as_input(torch.cat([phases, *more], -1) if more else phases, weights)  # type: ignore[list-item]
+        x = self.as_input(phases, weights)
+        if more:
+            x = torch.cat([x, *(self.as_input(each, weights) for each in more)], -1)
         if x.is_complex():
             return superpose(self.plan, x, None, weights)
         state = self._buffers["input_amplitudes"]
@@ -218,10 +220,12 @@ class PhotonicLayer(nn.Module):
     def as_input(self, phases: Tensor | None, weights: list[Tensor]) -> Tensor:
         """In double precision if it or the layer is, and else in single."""
         like = weights[0] if weights else self._like
-        if phases is not None and phases.dtype is like.dtype is torch.float32:
-            return phases
         if phases is None:
             phases = like.new_empty(1, 0)
+        elif not isinstance(phases, Tensor):
+            raise not_a_tensor(phases)
+        if phases.dtype is like.dtype is torch.float32:
+            return phases
         double = like.dtype is torch.float64 or phases.dtype in (torch.float64, torch.complex128)
         if phases.is_complex():
             return phases.to(torch.complex128 if double else torch.complex64)

@@ -18,7 +18,7 @@ BUDGETS = (
     "final_epochs",
 )
 FOLDS = 5
-"""Finalists are judged on `finalist_folds` of this many parts of the training rows."""
+"""A finalist is validated on one of so many parts of the training rows at a time."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,11 @@ class Plan:
     Attributes:
         fixed: The values of the genes that a genome leaves out.
         components: The paper's d: the principal components, and by default the phases.
-        initial: Genomes for the first slots. They are finalists too, if there are any.
+        initial: Genomes for the first slots. The best of them are finalists too.
+        patience: The search ends after so many generations without a record. 0 is never.
+        brood: As in `GroupedGASampler`.
+        redraws: That sampler draws again for a genome that would be rejected, or that was tried.
+        finalist_folds: The most folds that a finalist is trained on.
         finalist_epochs: The lengths that finalists are trained for, rising.
         choose_epochs: The winner's best length replaces `final_epochs`.
         refine: Finalists and the winner go on from the proxy's weights, and do not start anew.
@@ -51,24 +55,37 @@ class Plan:
     finalist_epochs: list[int] = field(default_factory=lambda: [20])
     choose_epochs: bool = False
     refine: bool = False
+    patience: int = 0
+    brood: int = 1
+    redraws: bool = False
 
     def changed_by(self, settings: Settings, groups: Mapping[str, str]) -> Plan:
         """`groups` has the group of every gene that the family understands."""
         budgets = {
             name: getattr(settings, name) for name in BUDGETS if getattr(settings, name) is not None
         }
-        plan = replace(self, **budgets, space=changed_space(self.space, settings.space, groups))
-        if settings.finalists is None:  # a small search should be a quick one
+        space = changed_space(self.space, settings.space, groups)
+        plan = replace(self.with_budgets(budgets), space=space)
+        # A small search should be a quick one.
+        plan = replace(plan, finalist_folds=min(plan.finalist_folds, plan.population * 5 // 8 or 1))
+        if settings.finalists is None:
             plan = replace(plan, finalists=min(plan.finalists, plan.population // 4))
-        if settings.final_epochs:
-            longest = min(settings.final_epochs, max(plan.finalist_epochs))
-            plan = replace(plan, finalist_epochs=[longest], choose_epochs=False)
         own = [
             {n: v for n, v in genome.items() if n in plan.space and v in plan.space[n].options}
             for genome in self.initial
         ]
         given = [read_genome(genome)[0] for genome in settings.initial or ()]
-        return replace(plan, initial=given or own[: plan.population // 2])
+        return replace(plan, initial=given or own[: plan.population * 3 // 4 or 1])
+
+    def with_budgets(self, budgets: Mapping[str, Any]) -> Plan:
+        """A budget that is named is no longer the search's to choose."""
+        plan = replace(self, **budgets)
+        if "generations" in budgets:
+            plan = replace(plan, patience=0)
+        if "final_epochs" in budgets:
+            longest = min(plan.final_epochs, max(plan.finalist_epochs))
+            plan = replace(plan, finalist_epochs=[longest], choose_epochs=False)
+        return plan
 
     def only(self, genome: Genome, groups: Mapping[str, str]) -> Plan:
         """The plan that trains this one genome."""

@@ -111,8 +111,10 @@ def _make_plan(
     stored: Plan | None,
 ) -> Plan:
     plan = stored or presets.preset(family, problem)
-    if settings.pareto and not stored:  # rungs go by the loss alone, and would stop fast candidates
-        plan = replace(plan, proxy="short-training")
+    if settings.pareto and not stored:
+        # Rungs go by the loss alone, and patience by the fitness. Both neglect the cost.
+        proxy = "short-training" if plan.proxy == "rungs" else plan.proxy
+        plan = replace(plan, proxy=proxy, patience=0)
     groups = {**family.more_genes, **{name: gene.group for name, gene in plan.space.items()}}
     own = problem.circuit.genes if problem.circuit else ()
     groups |= dict.fromkeys(own, OWN_GROUP)
@@ -125,6 +127,7 @@ def _make_plan(
     if not family.has_epochs:
         plan = presets.without_epochs(plan)
     if genome is not None:  # it may come from a run on other data
+        genome = family.completed(genome, problem)
         return plan.only({name: genome[name] for name in genome if name not in idle}, groups)
     for name in plan.space:
         if name in idle:

@@ -2,12 +2,16 @@
 
 from dataclasses import replace
 
+from photonas.families.around import AroundACircuit
 from photonas.families.family import Candidate, Problem
-from photonas.families.hybrid_space import usual_batch
+from photonas.families.table_space import batch_size
 from photonas.planning.plan import FOLDS, Plan
+from photonas.planning.samplers import BROOD
 
 LARGE = 10_000
 """From this many training rows, the paper's MNIST settings replace its Digits settings."""
+STEPS = 1000
+"""Of a candidate's training on a table."""
 
 
 def components(rows: int) -> int:
@@ -43,6 +47,7 @@ def _paper(family: type[Candidate], problem: Problem) -> Plan:
         validation_rows=5000,
         finalists=0,
         final_epochs=100,
+        redraws=not issubclass(family, AroundACircuit),
     )
 
 
@@ -57,6 +62,9 @@ def _default(paper: Plan, problem: Problem) -> Plan:
         proxy_rows=max(min(rows * 7 // 10, 4000), 1),
         validation_rows=4000,
         finalists=4,
+        patience=2,
+        brood=BROOD,
+        redraws=True,
     )
     return _for_images(plan, rows) if problem.shape.images else _for_tables(plan, rows)
 
@@ -66,15 +74,17 @@ def _epochs(total_rows: int, rows: int, least: int, most: int) -> int:
 
 
 def _for_tables(plan: Plan, rows: int) -> Plan:
-    """A table is easily overfitted, so the finalists also try how long to train."""
-    longest = _epochs(1_000_000, rows, 10, 160)
+    """A short training says little about a long one here, so the proxy's is as long as the last."""
+    total = STEPS * batch_size(rows)
+    epochs = _epochs(total, rows, 3, 100)
     return replace(
         plan,
-        proxy_epochs=_epochs(500 * usual_batch(rows), plan.proxy_rows, 5, 100),
-        final_epochs=min(longest, 40),
+        proxy="whole-training",
+        proxy_epochs=_epochs(total, plan.proxy_rows, 3, 100),
+        final_epochs=epochs,
         finalist_rows=100_000,
-        finalist_folds=min(max(round(2000 * FOLDS / rows), 1), FOLDS),
-        finalist_epochs=sorted({max(longest // 16, 2), longest // 4, longest}),
+        finalist_folds=min(max(round(2000 * FOLDS / rows), 2), 2 * FOLDS),
+        finalist_epochs=[n for n in (epochs, 3 * epochs, 9 * epochs) if n <= 400],
         choose_epochs=True,
     )
 
@@ -84,6 +94,8 @@ def _for_images(plan: Plan, rows: int) -> Plan:
         plan,
         proxy_epochs=_epochs(5000, plan.proxy_rows, 3, 100),
         final_epochs=_epochs(1_500_000, rows, 10, 100),
-        finalist_folds=2 if rows < 3000 else 1,
-        finalist_epochs=[_epochs(40_000, min(rows, plan.finalist_rows), 5, 100)],
+        finalists=2,
+        finalist_rows=10_000,
+        finalist_folds=3 if rows < 3000 else 2,
+        finalist_epochs=[_epochs(30_000, min(rows, 10_000), 3, 100)],
     )

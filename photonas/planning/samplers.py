@@ -10,13 +10,15 @@ from photonas.families.job import digest
 from photonas.planning.plan import Plan
 from photonas.settings import Settings
 
+BROOD = 16
+
 
 def make_sampler(
     settings: Settings, plan: Plan, generation: int = 0, admits: Admits | None = None
 ) -> BaseSampler:
     """Optuna's samplers carry random state, so each generation gets one with a seed of its own."""
     if settings.sampler == "ga":
-        start: Any = {"seed": settings.seed, "initial": plan.initial}
+        start: Any = {"seed": settings.seed, "initial": plan.initial, "brood": plan.brood}
         return GroupedGASampler(plan.space, population=plan.population, admits=admits, **start)
     seed = int(digest(settings.seed, generation)[:8], 16)
     if settings.sampler == "tpe":

@@ -103,9 +103,12 @@ def config(run: Snapshot) -> str:
         options["qpu"] = str(run.path / profile.name)
     if not run.searched:
         return _table(options | {"final_epochs": plan.final_epochs})
+    plan = plan.with_budgets(run.result.cuts if run.result else {})
     options |= {name: getattr(plan, name) for name in BUDGETS} | {"initial": plan.initial or None}
     if plan.choose_epochs:  # naming a length would end that choice
         del options["final_epochs"]
+    if plan.patience:  # and likewise a number of generations
+        del options["generations"]
     space = {name: list(gene.options) for name, gene in plan.space.items()}
     return f"{_table(options)}\n[space]\n{_table(space)}"
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from photonas.runs.result import merit
 from photonas.runs.snapshot import Snapshot
 from photonas.tasks.lookup import task_from_json
 
@@ -15,10 +16,11 @@ def rows(run: Snapshot) -> list[dict[str, Any]]:
         {
             "trial": each.trial,
             "searched": searched.get(each.trial),
+            "folds": each.folds,
             "epochs": each.epochs,
             "score": metric.sign * each.metric,
             "loss": each.loss,
-            "merit": each.merit(unit),
+            "merit": merit(each.metric, each.loss, unit),
         }
         for each in run.finished().finalists
     ]
@@ -30,8 +32,14 @@ def rule(run: Snapshot) -> str:
         return f"No finalists were ranked, so the best validation {metric.label} won."
     score = f"the {metric.label}" if metric.higher_is_better else f"minus the {metric.label}"
     score += " in standard deviations of the target," if metric.in_units else ""
+    choice = (
+        "Close rivals got more folds. Of those within a standard error of the best merit, the "
+        "fastest on the device won, and a starting genome came before a new one."
+    )
+    if run.finished().finalists[0].folds is None:  # format 1
+        choice = "The highest merit won."
     return (
-        "The best of many noisy scores is partly luck, so the best candidates and the starting "
-        "genomes were trained again as finalists, with new seeds. The highest merit won: "
-        f"{score} less half the loss. The test rows had no part in it."
+        "The best of many noisy scores is partly luck, so the best candidates and starting genomes "
+        f"were trained again as finalists, with new seeds. A finalist's merit is {score} less half "
+        f"the loss. {choice} The test rows had no part in it."
     )

@@ -3,11 +3,18 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from photonas.errors import InputError
+
+
+def numbered(path: Path) -> Iterator[Path]:
+    """The path, then the same with -2, -3 and so on."""
+    yield path
+    yield from (path.with_name(f"{path.name}-{number}") for number in count(2))
 
 
 class RunFolder:
@@ -39,7 +46,7 @@ class RunFolder:
     @contextmanager
     def lock(self) -> Iterator[None]:
         """The operating system holds the lock, so it ends with its process however that ends."""
-        if self.path.exists() and not (self.manifest.exists() or self._is_unused()):
+        if not (self.manifest.exists() or self.is_free):
             raise InputError(
                 f"{self.name} exists and is not a photonas {self.kind}. Choose another --out."
             )
@@ -60,8 +67,11 @@ class RunFolder:
         finally:
             lock.release()
 
-    def _is_unused(self) -> bool:
-        """Empty, but for what a start that was killed before its manifest can leave."""
+    @property
+    def is_free(self) -> bool:
+        """Absent, or empty but for what a start that was killed before its manifest can leave."""
+        if not self.path.exists():
+            return True
         return self.path.is_dir() and all(
             each.match(f".{self.manifest.name}.*.part")
             or (each.name == ".lock" and not each.stat().st_size)

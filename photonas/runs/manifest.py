@@ -169,7 +169,11 @@ class Manifest(BaseModel):
             **{f"option {name}": self.settings[name] for name in INFERRED},
             **{f"gene {name}": gene["options"] for name, gene in space.items()},
             **{f"group of {name}": gene["group"] for name, gene in space.items()},
-            **{f"option {n}": plan[n] for n in plan if n not in ("space", "generations")},
+            **{
+                f"option {n}": plan[n]
+                for n in plan
+                if n not in ("space", "generations", "patience")
+            },
             **{f"plugin for the {name}": origin for name, origin in self.plugins.items()},
         }
 
@@ -220,7 +224,7 @@ def _from_format_1(stored: dict[str, Any], folder: RunFolder) -> dict[str, Any]:
     changes = {
         "settings": settings,
         "data": data,
-        "plan": plan | {"refine": False},
+        "plan": plan | {"refine": False, "patience": 0, "brood": 1, "redraws": False},
         "circuit": circuit,
     }
     return stored | changes | {"format": FORMAT, "plugins": plugins}

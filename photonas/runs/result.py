@@ -10,17 +10,19 @@ from photonas import files
 Interval = tuple[float, float]
 
 
+def merit(fitness: float, loss: float, unit: float) -> float:
+    """The metric is what counts, but on few rows only the loss tells two models apart."""
+    return fitness / unit - loss / 2
+
+
 class Standing(BaseModel, frozen=True):
-    """A finalist trained for `epochs`: its fitness and its loss, averaged over the folds."""
+    """A finalist trained for `epochs`: its fitness and its loss, averaged over so many folds."""
 
     trial: int
     epochs: int
     metric: float
     loss: float
-
-    def merit(self, unit: float) -> float:
-        """The metric is what counts, but on few rows only the loss tells two models apart."""
-        return self.metric / unit - self.loss / 2
+    folds: int | None = None
 
 
 class Failures(BaseModel):
@@ -41,6 +43,9 @@ class Result(BaseModel):
     genome: dict[str, Any]
     fitness: float | None
     trial: int | None
+    generations: int | None = None
+    time_limit: float | None = None
+    cuts: dict[str, int] = {}
 
     test_size: int
     test_score: float | None = None

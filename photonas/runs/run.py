@@ -5,12 +5,14 @@ from __future__ import annotations
 import copy
 import os
 from collections.abc import Iterable
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import optuna
 from numpy.typing import NDArray
 
+from photonas.errors import PhotonasError
 from photonas.runs.folder import RunFolder
 from photonas.runs.snapshot import Snapshot
 
@@ -46,7 +48,37 @@ class Run:
         self._model: nn.Module | None = None
 
     def __repr__(self) -> str:
-        return f"Run({str(self.path)!r}, {'finished' if self.result else 'unfinished'})"
+        facts = ", ".join(f"{name} {value}" for name, value in self._facts().items())
+        return f"<Run {str(self.path)!r}: {facts}>"
+
+    def _repr_html_(self) -> str:
+        facts = {"run": str(self.path)} | self._facts()
+        cells = [f"<th>{escape(name)}</th><td>{escape(facts[name])}</td>" for name in facts]
+        return f"<table>{''.join(f'<tr>{each}</tr>' for each in cells)}</table>"
+
+    def _facts(self) -> dict[str, str]:
+        """They need none of the run's plugins."""
+        try:
+            result = self._now().result
+        except PhotonasError:
+            return {"state": "unreadable"}
+        if not result:
+            return {"state": "unfinished"}
+        facts = {}
+        if result.test_score is not None:
+            facts[f"test {result.metric}"] = f"{result.test_score:.4g}"
+        if interval := result.test_score_interval:
+            facts["95% interval"] = f"{interval[0]:.4g} to {interval[1]:.4g}"
+        facts |= {"family": result.family, "parameters": f"{result.parameters:,}"}
+        if result.modes:
+            facts |= {"modes": str(result.modes), "photons": str(result.photons)}
+        return facts
+
+    @property
+    def score(self) -> float | None:
+        """The saved model's on the test rows, by the run's metric. None until there is one."""
+        result = self._now().result
+        return result.test_score if result else None
 
     @property
     def study(self) -> optuna.Study:

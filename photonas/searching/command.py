@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -18,29 +19,28 @@ from photonas.planning.samplers import make_sampler
 from photonas.planning.setup import Setup, objectives
 from photonas.progress import Progress
 from photonas.registry import Registry
-from photonas.runs.folder import RunFolder
+from photonas.runs.folder import RunFolder, numbered
 from photonas.runs.journal import Mirror, Recorder
 from photonas.runs.manifest import Manifest
 from photonas.runs.probes import EncoderProbes
 from photonas.runs.result import Result
 from photonas.runs.snapshot import Snapshot
 from photonas.runs.trials import front
-from photonas.searching.coordinator import Coordinator
 from photonas.searching.final import train_in_full
 from photonas.searching.session import Session, open_parts, read_run_splits
-from photonas.searching.winner import Winner, find_winner
+from photonas.searching.winner import Winner, search
 from photonas.settings import Settings
 from photonas.space import Genome
 from photonas.splits import Splits
 
 
-def execute(settings: Settings, genome: Genome | None, workers: Workers) -> RunFolder:
+def execute(
+    settings: Settings, genome: Genome | None, workers: Workers, started: float
+) -> RunFolder:
     """Search or, given a genome, train it. All input is checked before the folder is touched."""
-    started, name = time.perf_counter(), source_name(settings.data)
+    name, progress = source_name(settings.data), Progress(settings.progress)
     command = "search" if genome is None else "train"
-    default = Path("runs", Path(name).stem + ("" if genome is None else "-trained"))
-    folder, progress = RunFolder(settings.out or default), Progress(settings.progress)
-    setup, splits = _set_up(settings, genome, folder)
+    folder, setup, splits = _place(settings, genome, command)
     check_space(setup, workers.local)
     make_sampler(settings, setup.plan)  # it checks the initial genomes
     goals = objectives(setup.metric, settings.second_objective)
@@ -66,7 +66,7 @@ def execute(settings: Settings, genome: Genome | None, workers: Workers) -> RunF
         with Recorder(folder.journal, manifest.study, goals, mirror) as recorder:
             wanted = setup.plan.population * setup.plan.generations if genome is None else 0
             same = stored is not None and stored.plan == manifest.plan
-            if has_model and same and len(recorder.trials) >= wanted:
+            if has_model and same and _has_finished(folder, setup, len(recorder.trials), wanted):
                 progress.say(f"{folder.name} has finished already.")
             elif len(recorder.trials) > wanted:
                 done = len(recorder.trials) // setup.plan.population
@@ -88,10 +88,55 @@ def execute(settings: Settings, genome: Genome | None, workers: Workers) -> RunF
     return folder
 
 
-def _set_up(settings: Settings, genome: Genome | None, folder: RunFolder) -> tuple[Setup, Splits]:
-    """A run of format 1 goes on under that format's rules for its data, and with its own plan."""
+def _place(
+    settings: Settings, genome: Genome | None, command: str
+) -> tuple[RunFolder, Setup, Splits]:
+    """`out` or else, of runs/NAME, runs/NAME-2 and so on, the first that holds this run or none."""
     registry = Registry(settings.plugins)
-    stored = Manifest.read(folder) if folder.manifest.exists() else None
+    if settings.out:
+        folder = RunFolder(settings.out)
+        stored = Manifest.read(folder) if folder.manifest.exists() else None
+        return folder, *_set_up(settings, registry, genome, stored, folder)
+    name = Path(source_name(settings.data)).stem + ("" if genome is None else "-trained")
+    fresh = None
+    for folder in map(RunFolder, numbered(Path("runs", name))):
+        with suppress(InputError):
+            if (stored := Manifest.read(folder)).data.format == 1:
+                found = _set_up(settings, registry, genome, stored, folder)
+                stored.continued_by(Manifest.of(command, *found, name), folder.name)
+                return folder, *found
+        fresh = fresh or _set_up(settings, registry, genome, None, folder)
+        if folder.is_free or _goes_on(folder, Manifest.of(command, *fresh, name)):
+            return folder, *fresh
+    raise AssertionError
+
+
+def _goes_on(folder: RunFolder, new: Manifest) -> bool:
+    try:
+        stored = Manifest.read(folder)
+        stored.continued_by(new, folder.name)
+        bred = files.read_json(folder.result).get("generations") if folder.result.exists() else 0
+    except InputError:
+        return False
+    return (bred or 0) <= new.plan["generations"]
+
+
+def _has_finished(folder: RunFolder, setup: Setup, trials: int, wanted: int) -> bool:
+    """What a time limit cut short is taken up again under another limit, or none."""
+    result = Result.parse(files.read_json(folder.result), setup.settings.metric, folder.result)
+    if result.cuts and result.time_limit != setup.settings.time_limit:
+        return False
+    return trials >= (result.generations * setup.plan.population if result.generations else wanted)
+
+
+def _set_up(
+    settings: Settings,
+    registry: Registry,
+    genome: Genome | None,
+    stored: Manifest | None,
+    folder: RunFolder,
+) -> tuple[Setup, Splits]:
+    """A run of format 1 goes on under that format's rules for its data, and with its own plan."""
     splits = read_run_splits(settings, registry, stored, folder)
     if not stored or stored.data.format > 1:
         return make_setup(settings, registry, splits, genome), splits
@@ -135,8 +180,7 @@ def _work(
     ready, setup, study = time.perf_counter(), session.setup, None
     probes = EncoderProbes(folder, setup, session.dispatcher.call)
     if manifest.command == "search":
-        study = Coordinator(session, recorder, folder.work, probes.add).run()
-        winner = find_winner(session, study, folder.work)
+        study, winner = search(session, recorder, folder.work, started, probes.add)
     else:
         winner = Winner(setup.plan.first_genome, setup.plan.final_epochs)
     result = train_in_full(session, winner, folder)

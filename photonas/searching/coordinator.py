@@ -2,6 +2,7 @@
 
 import math
 import shutil
+import time
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import partial
@@ -44,30 +45,50 @@ class Coordinator:
         self._study_id = self._storage.get_study_id_from_name("search")
         self._first_trials: dict[str, FrozenTrial] = {}
         """By the candidate's key."""
-        self._best = -math.inf
+        self._best, self._record_generation = -math.inf, 0
         self._stored = len(recorder.trials)
         # A generation that was written in part is run again, and gives the same trials.
         for trial in recorder.trials[: self._stored - self._stored % self._setup.plan.population]:
             self._study.add_trial(trial)
             self._note(trial, admit(self._setup, trial.params))
 
-    def run(self) -> optuna.Study:
-        plan, metric = self._setup.plan, self._setup.metric
-        first, last = self._stored // plan.population, plan.generations
-        if first < last:
-            with self._session.progress.stage("Search", first / last) as update:
-                for generation in range(first, last):
-                    self._generation(generation)
-                    best = "no fitness yet"
-                    if self._best > -math.inf:
-                        name = "fitness" if metric.higher_is_better else metric.label
-                        best = f"best {name} {metric.plain(metric.sign * self._best)}"
-                    update((generation + 1) / last, f"generation {generation + 1}/{last}, {best}")
+    @property
+    def generations(self) -> int:
+        """Those that are done."""
+        return len(self._study.get_trials(deepcopy=False)) // self._setup.plan.population
+
+    @property
+    def has_finished(self) -> bool:
+        """All generations are done, or the last ones have set no record."""
+        plan, idle = self._setup.plan, self.generations - 1 - self._record_generation
+        stalled = 0 < plan.patience <= idle and self._best > -math.inf
+        return self.generations >= plan.generations or stalled
+
+    def run(self, has_time: Callable[[float], bool]) -> optuna.Study:
+        """`has_time` says whether there is time for another generation of so many seconds."""
+        if self.has_finished:
+            return self._study
+        last = self._setup.plan.generations
+        with self._session.progress.stage("Search", self.generations / last) as update:
+            going = True
+            while going:
+                started = time.perf_counter()
+                self._generation(self.generations)
+                going = not self.has_finished and has_time(time.perf_counter() - started)
+                status = f"generation {self.generations}/{last}, {self._best_text()}"
+                update(self.generations / last if going else 1, status)
         return self._study
+
+    def _best_text(self) -> str:
+        metric = self._setup.metric
+        if self._best == -math.inf:
+            return "no fitness yet"
+        name = "fitness" if metric.higher_is_better else metric.label
+        return f"best {name} {metric.plain(metric.sign * self._best)}"
 
     def _generation(self, generation: int) -> None:
         settings, plan, started = self._setup.settings, self._setup.plan, datetime.now()
-        redraws = self._setup.family.redraws or self._setup.problem.max_parameters
+        redraws = plan.redraws or self._setup.problem.max_parameters
         admits = Novelty(self._setup, self._first_trials) if redraws else None
         self._study.sampler = make_sampler(settings, plan, generation, admits)
         if generation == 0 and settings.sampler != "ga":
@@ -129,8 +150,9 @@ class Coordinator:
     def _note(self, trial: FrozenTrial, candidate: Candidate | Assessment) -> None:
         if isinstance(candidate, Candidate):
             self._first_trials.setdefault(candidate.key, trial)
-        if trial.state == TrialState.COMPLETE:
-            self._best = max(self._best, trial.values[0])
+        if trial.state == TrialState.COMPLETE and trial.values[0] > self._best:
+            self._best = trial.values[0]
+            self._record_generation = trial.number // self._setup.plan.population
 
 
 def _repeated(trial: FrozenTrial) -> Assessment:

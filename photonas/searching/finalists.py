@@ -1,80 +1,168 @@
-"""Ranking the best candidates again. The highest of hundreds of noisy scores is mostly luck.
+"""Choosing among the best candidates. The highest of many noisy scores is mostly luck.
 
-Each finalist is trained for longer, with fresh seeds, on fresh folds of the training rows. If the
-plan leaves the length of the full training open, it is chosen here too. The longest costs the most
-and seldom wins, so only the leaders try it, and only if the longest so far is ahead.
+The finalists are trained again, with fresh seeds, on fresh folds of the training rows. After each
+round those that are clearly behind drop out, and close rivals get more folds. Of those that still
+cannot be told apart, the cheapest on the device wins, and a start is preferred to a newcomer.
+The winner then tries longer trainings, for as long as that clearly pays.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from optuna.trial import FrozenTrial
 
 from photonas.data.samples import Selection
-from photonas.planning.plan import FOLDS
-from photonas.runs.result import Standing
+from photonas.families.job import Job
+from photonas.planning.plan import FOLDS, Plan
+from photonas.runs.result import Standing, merit
 from photonas.searching.session import Session
 
-LEADERS = 2
+ROUNDS = 2, FOLDS, 2 * FOLDS
+"""The folds that are done by the end of each."""
+FIRST_ROUND_REACH = 2
+"""Two folds say little, so a finalist survives them within so many standard errors."""
 
 
-def rerank(
-    session: Session, finalists: Mapping[int, FrozenTrial], checkpoints: Path
-) -> list[Standing]:
-    """The best first. A finalist that fails in any fold is left out."""
-    setup = session.setup
-
-    def badness(standing: Standing) -> float:
-        return -standing.merit(setup.score_unit)
-
-    *shorter, longest = setup.plan.finalist_epochs
-    title = f"Ranking {len(finalists)} finalists"
-    standings = _train(session, finalists.values(), shorter or [longest], checkpoints, title)
-    standings.sort(key=badness)
-    if shorter and standings and standings[0].epochs == shorter[-1]:
-        leaders = [finalists[s.trial] for s in standings if s.epochs == shorter[-1]][:LEADERS]
-        title = f"Trying the leaders for {longest} epochs"
-        standings += _train(session, leaders, [longest], checkpoints, title)
-    return sorted(standings, key=badness)
+class Entry(NamedTuple):
+    trial: int
+    epochs: int
 
 
-def _folds(session: Session) -> list[tuple[Selection, Selection]]:
-    """At most one for each generation: a short search should be a quick one."""
-    plan, rows = session.setup.plan, session.parts.train
+class Race:
+    """`starts` has the numbers of those finalists that the search started from."""
+
+    def __init__(
+        self,
+        session: Session,
+        finalists: Sequence[FrozenTrial],
+        starts: Collection[int],
+        checkpoints: Path,
+    ) -> None:
+        self._session, self._starts, self._checkpoints = session, starts, checkpoints
+        self._setup, self._folds = session.setup, folds(session)
+        self._candidates = {each.number: self._setup.candidate(each.params) for each in finalists}
+        self._scores: dict[Entry, list[tuple[float, float]]] = {}
+        """The fitness and the loss on each fold so far."""
+
+    def run(self) -> list[Standing]:
+        """The winner first. A finalist that fails in any fold is left out."""
+        first, *longer = self._setup.plan.finalist_epochs
+        rivals = [Entry(trial, first) for trial in self._candidates]
+        for count in sorted({min(count, len(self._folds)) for count in ROUNDS}):
+            if count > ROUNDS[0] and len(rivals) > 1:
+                reach = FIRST_ROUND_REACH if count <= ROUNDS[1] else 1
+                rivals = self._close(rivals, reach)[: max(len(rivals) // 2, 2)]
+            if len(rivals) > 1 or not self._scores:
+                title = f"Ranking {len(rivals)} finalists" if len(rivals) > 1 else "The finalist"
+                rivals = self._train(rivals, count, title)
+        if not (rivals := rivals or self._furthest()):
+            return []
+        winner = self._close(rivals)[0]
+        for epochs in longer:
+            count = min(len(self._scores[winner]), FOLDS)
+            tried = self._train([Entry(winner.trial, epochs)], count, f"Trying {epochs} epochs")
+            if not tried or winner in self._close([winner, *tried]):
+                break
+            winner = tried[0]
+        return self._standings(winner)
+
+    def _close(self, entries: Sequence[Entry], reach: float = 1) -> list[Entry]:
+        """Those within `reach` standard errors of the best: the preferred one, then by merit."""
+        count = min(len(self._scores[entry]) for entry in entries)
+        merits = np.array([self._merits(entry)[:count] for entry in entries])
+        means, error = merits.mean(1), standard_error(merits)
+        by_merit = np.argsort(-means, kind="stable")
+
+        def within(errors: float) -> list[Entry]:
+            return [entries[n] for n in by_merit if means[n] >= means.max() - errors * error]
+
+        preferred = min(within(1), key=self._drawbacks)
+        return [preferred, *(entry for entry in within(reach) if entry != preferred)]
+
+    def _drawbacks(self, entry: Entry) -> tuple[float, ...]:
+        """The time is the best case's, since the post-selection rate varies from fit to fit."""
+        circuit = self._candidates[entry.trial].describe_circuit()
+        if not circuit:
+            return (entry.trial not in self._starts,)
+        estimate = self._setup.qpu.estimate(circuit)
+        return not estimate.fits, estimate.quantum_ms, entry.trial not in self._starts
+
+    def _merits(self, entry: Entry) -> list[float]:
+        return [merit(*scores, self._setup.score_unit) for scores in self._scores[entry]]
+
+    def _furthest(self) -> list[Entry]:
+        """Where all of a round's rivals fail, those who dropped out before are left."""
+        most = max(map(len, self._scores.values()), default=0)
+        return [entry for entry, scores in self._scores.items() if len(scores) == most]
+
+    def _train(self, entries: Sequence[Entry], count: int, title: str) -> list[Entry]:
+        """Bring each to so many folds, and return those that did not fail."""
+        jobs: list[tuple[Entry, Job]] = []
+        for entry in entries:
+            for number in range(len(self._scores.setdefault(entry, [])), count):
+                candidate, sides = self._candidates[entry.trial], self._folds[number]
+                job = self._session.later_job(candidate, *sides, entry.epochs)
+                seed = self._setup.settings.seed + 1 + number
+                jobs.append((entry, replace(job, seed=seed, curve=False)))
+        with self._session.progress.stage(title) as watch:
+            dispatcher = self._session.dispatcher
+            outcomes = dispatcher.run([job for _, job in jobs], self._checkpoints, watch=watch)
+        for (entry, _), outcome in zip(jobs, outcomes, strict=True):
+            if outcome.error:
+                self._scores.pop(entry, None)
+            elif entry in self._scores:
+                self._scores[entry].append((outcome.curve[-1], outcome.validation_loss[-1]))
+        return [entry for entry in entries if entry in self._scores]
+
+    def _standings(self, winner: Entry) -> list[Standing]:
+        def place(entry: Entry) -> tuple[float, ...]:
+            return entry != winner, -len(self._scores[entry]), -float(np.mean(self._merits(entry)))
+
+        standings = []
+        for entry in sorted(self._scores, key=place):
+            (fitness, loss), count = np.mean(self._scores[entry], 0), len(self._scores[entry])
+            standings.append(Standing(**entry._asdict(), folds=count, metric=fitness, loss=loss))
+        return standings
+
+
+def standard_error(merits: NDArray) -> float:
+    """Of the difference between two rows' means, for (entries, folds). 0 if there is one fold.
+
+    A fold that is hard for all, or an entry that is good on all, adds nothing to it.
+    """
+    entries, count = merits.shape
+    if min(entries, count) < 2:
+        return 0.0
+    residuals = merits - merits.mean(0) - merits.mean(1, keepdims=True) + merits.mean()
+    return math.sqrt(2 * (residuals**2).sum() / ((entries - 1) * (count - 1)) / count)
+
+
+def folds(session: Session) -> list[tuple[Selection, Selection]]:
+    """Each one's training and validation rows. After the first five, the rows are dealt anew."""
+    setup, parts = session.setup, session.parts
+    plan, rows = setup.plan, parts.train
     if plan.refine:  # any other fold would validate on rows that the proxy has trained on
-        return [(session.parts.proxy_train, session.parts.proxy_validation)]
-    folds = session.parts.splitter.folds(FOLDS, (session.setup.settings.seed, 1))
+        return [(parts.proxy_train, parts.proxy_validation)]
+    deals = range(1, 1 + math.ceil(plan.finalist_folds / FOLDS))
+    found = [fold for n in deals for fold in parts.splitter.folds(FOLDS, (setup.settings.seed, n))]
     return [
         (rows[fitted[: plan.finalist_rows]], rows[held[: plan.validation_rows]])
-        for fitted, held in folds[: min(plan.finalist_folds, plan.generations)]
+        for fitted, held in found[: plan.finalist_folds]
     ]
 
 
-def _train(
-    session: Session,
-    trials: Iterable[FrozenTrial],
-    lengths: Sequence[int],
-    checkpoints: Path,
-    title: str,
-) -> list[Standing]:
-    setup, entries, folds = session.setup, list(product(trials, lengths)), _folds(session)
-    jobs = [
-        replace(
-            session.later_job(setup.candidate(trial.params), *fold, epochs),
-            seed=setup.settings.seed + 1 + number,
-        )
-        for trial, epochs in entries
-        for number, fold in enumerate(folds)
-    ]
-    with session.progress.stage(title) as watch:
-        outcomes = iter(session.dispatcher.run(jobs, checkpoints, watch=watch))
-    standings = []
-    for trial, epochs in entries:
-        its = [next(outcomes) for _ in folds]
-        if not any(outcome.error for outcome in its):
-            fitness, loss = np.mean([(o.curve[-1], o.validation_loss[-1]) for o in its], axis=0)
-            standings.append(Standing(trial=trial.number, epochs=epochs, metric=fitness, loss=loss))
-    return standings
+def most_epochs(plan: Plan) -> int:
+    """All that a race can train, over its finalists and folds."""
+    if not plan.finalists:
+        return 0
+    first, *longer = plan.finalist_epochs
+    rivals, total, done = plan.finalists + min(plan.finalists, len(plan.initial)), 0, 0
+    for count in (min(count, plan.finalist_folds) for count in ROUNDS):
+        total += rivals * (count - done) * first
+        rivals, done = max(rivals // 2, 2), count
+    return total + sum(longer) * min(done, FOLDS)

@@ -127,12 +127,14 @@ class ProxyTrainer:
         *,
         epochs: int | None = None,
         stop: int | None = None,
+        curve: bool = True,
     ) -> list[Score]:
         jobs = self._jobs(candidates, train, validation, epochs)
         # With no stop, only the last epoch decides. Rare classes need every row, though.
         metric = self._session.setup.metric
         rough = stop is None and not (metric.balanced or metric.probabilities)
-        jobs = [replace(job, stop=stop, rough=rough) for job in jobs]
+        curve = curve or stop is not None
+        jobs = [replace(job, stop=stop, rough=rough, curve=curve) for job in jobs]
         keys = [job.key for job in jobs]
         starts = [self._paused.get(key) for key in keys]
         outcomes = self._session.dispatcher.run(jobs, self._checkpoints, starts)
@@ -142,8 +144,8 @@ class ProxyTrainer:
             if outcome.error:
                 scores.append(Score(math.nan, error=outcome.error))
             else:
-                curve = outcome.curve[: job.until]
-                scores.append(Score(curve[-1], curve, outcome.validation_loss[job.until - 1]))
+                values, loss = outcome.curve[: job.until], outcome.validation_loss[job.until - 1]
+                scores.append(Score(values[-1], values if curve else (), loss))
         return scores
 
     def measure(self, function: Measure, candidates: Sequence[Genome], rows: Rows) -> list[Score]:

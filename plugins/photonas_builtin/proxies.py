@@ -1,20 +1,13 @@
 """Ways to score a generation cheaply."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import photonas
 from photonas import Genome, Rows, Score, Trainer
-
-if TYPE_CHECKING:
-    from torch import Tensor, nn
 
 
 class ShortTraining:
@@ -24,6 +17,15 @@ class ShortTraining:
         self, candidates: Sequence[Genome], train: Rows, validation: Rows, trainer: Trainer
     ) -> list[Score]:
         return trainer.fit(candidates, train, validation)
+
+
+class WholeTraining:
+    """The same without a learning curve, which would take a third of a small table's time."""
+
+    def score(
+        self, candidates: Sequence[Genome], train: Rows, validation: Rows, trainer: Trainer
+    ) -> list[Score]:
+        return trainer.fit(candidates, train, validation, curve=False)
 
 
 class Rungs:
@@ -72,39 +74,11 @@ def extrapolate(curve: Sequence[float], epoch: int, floor: float) -> float:
     return float(1 - errors[-1] * (epoch / len(curve)) ** np.clip(power, -1, 0))
 
 
-class ZeroShot:
-    """No training: how well the gradients of the untrained network agree between batches.
-
-    It cannot see the learning rate, the schedule or the batch size.
-    """
-
-    def score(
-        self, candidates: Sequence[Genome], train: Rows, validation: Rows, trainer: Trainer
-    ) -> list[Score]:
-        return trainer.measure(partial(gradient_agreement, trainer.task), candidates, train[:256])
-
-
-def gradient_agreement(
-    task: Any, network: nn.Module, samples: Tensor, components: Tensor, targets: Tensor
-) -> float:
-    """The cosine between the gradients of two halves of the rows. Noise gives 0, and signal 1."""
-    import torch
-
-    weights = [each for each in network.parameters() if each.requires_grad]
-    network.train(len(targets) >= 4)  # BatchNorm needs two rows a half
-    halves = []
-    for half in torch.arange(len(targets)).chunk(2):
-        loss = task.loss(network(samples[half], components[half]), targets[half]).mean()
-        grads = torch.autograd.grad(loss, weights, materialize_grads=True)
-        halves.append(torch.cat([grad.flatten() for grad in grads]))
-    return float(torch.cosine_similarity(halves[0], halves[1], dim=0))
-
-
 @photonas.hookimpl
 def photonas_fitness_proxies() -> Mapping[str, object]:
     return {
         "short-training": ShortTraining(),
+        "whole-training": WholeTraining(),
         "rungs": Rungs(),
         "curve-extrapolation": CurveExtrapolation(),
-        "zero-shot": ZeroShot(),
     }

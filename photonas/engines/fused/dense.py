@@ -12,7 +12,7 @@ from photonas.engines.fused.flat import padded
 from photonas.engines.fused.piece import Piece, addresses, norm_addresses, records
 from photonas.errors import PhotonasError
 from photonas.networks.encoder import PhaseEncoder
-from photonas.networks.network import MLP, Scales, Sine
+from photonas.networks.network import MLP, Scales, Sine, Waves
 
 ACTIVATIONS: dict[type, int] = {
     nn.ReLU: kernels.RELU,
@@ -21,6 +21,8 @@ ACTIVATIONS: dict[type, int] = {
     nn.Tanh: kernels.TANH,
     Sine: kernels.SINE,
 }
+SIZED = nn.Linear, Scales, Waves, nn.BatchNorm1d
+"""A chain must start with one of these, which say how many numbers they take."""
 ACTIVATION = object
 ORDER = nn.Linear, nn.BatchNorm1d, ACTIVATION, nn.Dropout
 """The steps of one of the kernels' layers."""
@@ -35,8 +37,7 @@ class Dense(Piece):
     @staticmethod
     def accepts(module: nn.Module) -> bool:
         if type(module) is MLP:
-            sized = len(module) > 0 and type(module[0]) in (nn.Linear, Scales, nn.BatchNorm1d)
-            return sized and all(map(_is_exact, module))
+            return len(module) > 0 and type(module[0]) in SIZED and all(map(_is_exact, module))
         return type(module) is PhaseEncoder
 
     def plan(self, modules: Sequence[Any], salt: int) -> None:
@@ -104,6 +105,11 @@ def _layers(stage: MLP | PhaseEncoder) -> list[dict[str, Any]]:
         if isinstance(module, Scales):
             place, sizes = 0, dict.fromkeys(("inputs", "outputs"), len(module.weight))
             layers.append({"kind": kernels.DIAGONAL} | sizes | addresses(weight=module.weight))
+        elif isinstance(module, Waves):
+            size, weights = len(module.weight), addresses(weight=module.weight, bias=module.bias)
+            layers.append({"kind": kernels.REPEAT, "inputs": module.features, "outputs": size})
+            layers.append({"kind": kernels.DIAGONAL, "inputs": size, "outputs": size} | weights)
+            layers[-1]["activation"] = kernels.SINE
         elif isinstance(module, nn.Linear):
             sizes = {"inputs": module.in_features, "outputs": module.out_features}
             weights = addresses(weight=module.weight, bias=module.bias)
@@ -128,7 +134,7 @@ def _is_exact(module: Any) -> bool:
         return options == (norm.EPSILON, norm.MOMENTUM, True, True)
     if type(module) is nn.Linear:
         return module.bias is not None
-    if type(module) is Scales:
+    if type(module) in (Scales, Waves):
         return True
     if type(module) is nn.Dropout:
         return module.p < 1

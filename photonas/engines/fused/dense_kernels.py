@@ -2,8 +2,8 @@
 
     y = dropout(activation(norm(x·W + b)))
 
-Each of the four may be absent, and W may be diagonal. The forward pass keeps `slope`, the
-derivative of dropout and activation together, and `normed`, the value before BatchNorm's γ and β.
+Each of the four may be absent. W may be diagonal, or only repeat x. The forward pass keeps `slope`,
+the derivative of dropout and activation together, and `normed`, the value before BatchNorm's γ, β.
 """
 
 import math
@@ -28,7 +28,7 @@ from photonas.simd.vector import (
     zero_like,
 )
 
-IDENTITY, LINEAR, DIAGONAL = range(3)
+IDENTITY, LINEAR, DIAGONAL, REPEAT = range(4)
 NONE, RELU, SILU, GELU, TANH, PHASE_SIGMOID, PHASE_TANH, PHASE_CLAMP, SINE = range(9)
 
 _SHAPE = ["member", "first", "last", "kind", "activation", "inputs", "outputs", "key"]
@@ -118,6 +118,11 @@ def _forward(layer: Record, rows: int, training: bool, step: int) -> None:
         samples, features = (ramp, layer.x_stride, rows), (ramp, np.int64(1), layer.inputs)
         out, weight = (numbers(y), layer.stride), (numbers(layer.weight), layer.stride)
         matmul(out, (bias, np.int64(0)), numbers(x), samples, features, weight, layer.outputs)
+    elif layer.kind == REPEAT:
+        for start in range(0, layer.outputs, layer.inputs):
+            copy(
+                (numbers(x), layer.x_stride), rows, layer.inputs, (numbers(y) + start, layer.stride)
+            )
     else:
         for row in range(rows):
             for part in range(parts):
@@ -156,8 +161,22 @@ def _linear_back(layer: Record, rows: int, passes_back: bool) -> None:
 
 
 @routine
+def _repeat_back(layer: Record, rows: int) -> None:
+    grad, x_grad = numbers(layer.y_grad), numbers(layer.x_grad)
+    for row in range(rows):
+        for feature in range(layer.inputs):
+            summed = np.float32(0)
+            for copied in range(feature, layer.outputs, layer.inputs):
+                summed += grad[row * layer.stride + copied]
+            x_grad[row * layer.x_stride + feature] = summed
+
+
+@routine
 def _backward(layer: Record, rows: int, passes_back: bool) -> None:
     grad, parts = vectors(layer.y_grad), layer.stride // LANES
+    if layer.kind == REPEAT:
+        _repeat_back(layer, rows * passes_back)
+        return
     if layer.activation != NONE or layer.dropout:
         for at in range(rows * parts):
             grad[at] *= vectors(layer.slope)[at]

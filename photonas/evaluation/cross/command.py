@@ -1,6 +1,7 @@
 """One `evaluate`, from its settings to evaluation.json."""
 
 import hashlib
+import os
 import shutil
 import tempfile
 import threading
@@ -26,6 +27,7 @@ from photonas.planning.planner import check_space, data_options, make_setup
 from photonas.planning.samplers import make_sampler
 from photonas.progress import Progress
 from photonas.registry import Registry
+from photonas.runs.folder import numbered
 from photonas.runs.manifest import Manifest
 from photonas.runs.probes import EncoderProbes
 from photonas.searching.session import Session, divide, fit_preprocessor
@@ -33,10 +35,16 @@ from photonas.splits.folds import outer_folds, with_fewer_rows
 from photonas.splits.reading import Reading
 
 
-def execute(settings: EvaluationSettings, workers: Workers) -> dict[str, Any]:
+def execute(settings: EvaluationSettings, workers: Workers) -> EvaluationFolder:
     """All input is checked, for every fold, before the folder is touched."""
-    folder, progress = EvaluationFolder(settings.folder), Progress(settings.progress)
+    name = Path(settings.data).stem if isinstance(settings.data, str | os.PathLike) else "data"
+    folder = EvaluationFolder(settings.out or Path("runs", f"{name}-evaluation"))
+    progress = Progress(settings.progress)
     reading, folds, manifest = plan_folds(settings, folder, workers)
+    if not settings.out:
+        others = map(EvaluationFolder, numbered(folder.name))
+        folder = next(each for each in others if each.is_free or _goes_on(each, manifest))
+        folds = [replace(fold, folder=folder.fold(fold.number, fold.rows)) for fold in folds]
     with folder.lock():
         if folder.manifest.exists():
             manifest = _continued(Manifest.read(folder), manifest, folder)
@@ -52,9 +60,9 @@ def execute(settings: EvaluationSettings, workers: Workers) -> dict[str, Any]:
                 side_by_side(workers, [partial(runner.run, fold) for fold in left])
         else:
             progress.say(f"{folder.name} has finished already.")
-        evaluation = publish(folder, folds)
+        publish(folder, folds)
         folder.clean()
-    return evaluation
+    return folder
 
 
 def plan_folds(
@@ -103,6 +111,14 @@ def _asked(settings: EvaluationSettings) -> dict[str, Any]:
     asked = {name: getattr(settings, name) for name in ("folds", *BUDGETS)}
     plan = {"space": list(settings.space or ()), "initial": len(settings.initial or ())}
     return asked | plan
+
+
+def _goes_on(folder: EvaluationFolder, new: Manifest) -> bool:
+    try:
+        _continued(Manifest.read(folder), new, folder)
+    except InputError:
+        return False
+    return True
 
 
 def _continued(stored: Manifest, new: Manifest, folder: EvaluationFolder) -> Manifest:

@@ -87,7 +87,7 @@ class _Fitting:
         if refusal := outcome.error or setup.size_refusal(outcome.parameters):
             raise PhotonasError(f"The winner's full training failed. {refusal}")
         scored, circuit = measure_circuit(session, model, outcome.weights)
-        fits = {OWN: self._test(scored, job, outcome, circuit=circuit)}
+        fits = {OWN: self._test(scored, job, outcome, circuit=circuit, cuts=found.winner.cuts)}
         if isinstance(model, Photonic):
             fits |= self._controls(model, outcome.parameters, epochs, scored.noise.shots)
         affordable = session.affords(session.parts.test)
@@ -118,6 +118,7 @@ class _Fitting:
 
     def _train(self, jobs: list[Job]) -> list[Outcome]:
         with self.steps.stage("Training") as watch:
+            jobs = [replace(job, curve=False) for job in jobs]
             return self.session.dispatcher.run(jobs, self.folder / ".work" / "final", watch=watch)
 
     def _test(self, candidate: Candidate, job: Job, outcome: Outcome, **notes: Any) -> Fit:

@@ -13,7 +13,7 @@ from merlin.core import ProbabilityDistribution, StateVector
 from merlin.measurement.autodiff import AutoDiffProcess
 from torch import Tensor, nn
 
-from photonas.errors import InputError, PhotonasError
+from photonas.errors import InputError, not_a_tensor, PhotonasError
 from photonas.optics.circuit import check_input_state
 from photonas.optics.convert import pickling
 from photonas.optics.convert.from_merlin import MerlinParts, read_layer, with_grouping
@@ -199,7 +199,9 @@ class AcceleratedLayer(MerlinModule):
         """(sample, input). Like MerLin, this ignores the surplus columns of a prefix's tensor."""
         widths = self._widths
         for each in inputs:
-            if not isinstance(each, Tensor) or each.is_complex() or each.ndim not in (1, 2):
+            if not isinstance(each, Tensor):
+                raise not_a_tensor(each)
+            if each.is_complex() or each.ndim not in (1, 2):
                 raise InputError(
                     "The layer takes real tensors of one or two axes, "
                     "or else one complex tensor or StateVector."
