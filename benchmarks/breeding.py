@@ -15,7 +15,6 @@ from pathlib import Path
 import numpy as np
 import optuna
 from joblib import Parallel, delayed
-from sklearn.datasets import make_moons
 
 import photonas
 from photonas.planning.samplers import BROOD
@@ -23,17 +22,14 @@ from photonas.searching.generation import Novelty, admit, assess
 from photonas.searching.objective import session_in_memory
 from photonas.settings import Settings
 
-TASKS = {"moons": 30, "banana": 60, "vehicle": 200, "airfoil": 100, "yacht": 60}
+TASKS = {"phoneme": 100, "banana": 60, "vehicle": 200, "airfoil": 100, "yacht": 60}
 """Each one's limit on the parameters."""
 TRIALS, POPULATION = 160, 16
 PROXY = {"proxy": "short-training", "proxy_epochs": 15}
 
 
 def open_session(task, seed, folder):
-    if task == "moons":
-        data = photonas.Dataset(*make_moons(1000, noise=0.1, random_state=0))
-    else:
-        [data] = folder.glob(f"*/{task}.csv.gz")
+    [data] = folder.glob(f"*/{task}.csv.gz")
     options = {"family": "circuit", "max_parameters": TASKS[task], "seed": seed} | PROXY
     session = session_in_memory(Settings.parse({"data": data} | options))
     rows = {"proxy_rows": min(session.setup.plan.proxy_rows, 640), "space": {"batch_size": [64]}}

@@ -62,7 +62,7 @@ def _run(settings: Settings, genome: Genome | None) -> Run:
 
         folder = execute(settings, genome, workers, started)
     run = load(folder.name, plugins=settings.plugins, circuit=settings.circuit)
-    if settings.report:
+    if settings.report and not folder.has_current_report():
         from photonas.report import write_report
 
         write_report(run)

@@ -120,7 +120,7 @@ def test_ladder(folder):
 def test_an_interrupted_analysis_resumes_to_the_same_result(folder, trained, monkeypatch):
     before = analyze(folder, "baseline")["baseline"]
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Analysis, "once", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr(Analysis, "scores", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
         analyze(folder, "baseline", seeds=len(before["seeds"]) + 1, **HERE)
     assert {job.seed for job in trained} == {len(before["seeds"])}  # only the new seed
     assert analyze(folder, "baseline")["baseline"] == before

@@ -87,8 +87,16 @@ uploads = [2]
         (["digits"], "space.lr = [0.1, -1]", ["'lr' cannot be -1"]),
         (["digits"], "space.clf_activation = ['rleu']", ["'rleu'", "'relu'"]),
         (["digits"], "space.phase_activation = ['tan']", ["'tan'", "sigmoid"]),
-        (["digits", "--simulator=merlin"], "space.inputs = [25]", ["26 modes", "GB of memory"]),
-        (["digits", "--workers=0"], "space.inputs = [8, 31]", ["32 modes", "GB of memory"]),
+        (
+            ["digits", "--simulator=merlin"],
+            "space = {inputs = 25, photons = 13}",
+            ["26 modes", "GB of memory"],
+        ),
+        (
+            ["digits", "--workers=0"],
+            "space = {inputs = [8, 31], photons = 'none'}",
+            ["32 modes", "GB of memory"],
+        ),
     ],
 )
 def test_wrong_input_gets_one_message_and_no_folder(
@@ -105,7 +113,7 @@ def test_wrong_input_gets_one_message_and_no_folder(
 @pytest.mark.parametrize(
     ("genome", "words"),
     [
-        (json.dumps({"lr": 0.1}), "lacks the gene 'batch_size'"),
+        (json.dumps({"lr": -0.1}), "'lr' cannot be -0.1"),
         (json.dumps(DIGITS_GENOME | {"lrr": 1}), "Unknown gene 'lrr'"),
         ("[1]", "not a JSON object"),
         ("{", "genome.json is damaged"),

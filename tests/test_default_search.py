@@ -91,7 +91,7 @@ QUICK = {"population": 4, "proxy_epochs": 3, "finalists": 0, "final_epochs": 3} 
 def test_it_stops_two_generations_after_its_last_record(tmp_path):
     run = photonas.search(MOONS, out=tmp_path / "run", **QUICK | {"proxy_epochs": 30})
     values = [trial.value for trial in run.study.trials]
-    assert len(values) // 4 == run.result["generations"] == int(np.argmax(values)) // 4 + 3 < 6
+    assert len(values) // 4 == run.result["generations"] == int(np.argmax(values)) // 4 + 3 < 5
     stamp = (run.path / "result.json").stat().st_mtime_ns
     photonas.search(MOONS, out=run.path, **QUICK | {"proxy_epochs": 30})
     assert (run.path / "result.json").stat().st_mtime_ns == stamp

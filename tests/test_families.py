@@ -100,6 +100,24 @@ def test_a_plugins_family_conforms_and_works_on_workers(make, tmp_path):
         photonas.load(far.path).predict(X)
 
 
+class Sizes:
+    """A proxy that looks at each untrained network."""
+
+    @photonas.hookimpl
+    def photonas_fitness_proxies(self):
+        return {"size": self}
+
+    def score(self, candidates, train, validation, trainer):
+        return trainer.measure(
+            lambda network, *_: sum(map(torch.numel, network.parameters())), candidates, train[:8]
+        )
+
+
+def test_a_proxy_can_measure_untrained_networks(tmp_path):
+    run = photonas.search("digits", proxy="size", plugins=[Sizes], out=tmp_path, **TINY, **QUIET)
+    assert run.result["fitness"] == run.result["parameters"]
+
+
 def test_a_family_without_epochs_is_fitted_once_and_says_what_it_lacks(tmp_path):
     run = search(tmp_path / "run", ridge())
     assert run.result["final_epochs"] == 1 == len(snapshot(run).outcome.curve)
@@ -108,7 +126,9 @@ def test_a_family_without_epochs_is_fitted_once_and_says_what_it_lacks(tmp_path)
         "has no circuit": lambda: export(run, "merlin", tmp_path / "out"),
         "no torch module": lambda: run.model,
         "no circuit that ascella": lambda: search(tmp_path / "b", ridge(), qpu="ascella"),
-        "untrained network": lambda: search(tmp_path / "c", ridge(), proxy="zero-shot"),
+        "untrained network": lambda: photonas.search(
+            "digits", family="rbf", proxy="size", plugins=[Sizes], out=tmp_path / "c", **QUIET
+        ),
         "Unknown gene 'lr'": lambda: search(tmp_path / "d", ridge(), space={"lr": [0.1]}),
     }.items():
         with pytest.raises(InputError, match=words):

@@ -184,7 +184,7 @@ def test_a_failure_is_logged_and_counted_and_its_traceback_is_kept(workers, tmp_
 
 
 def test_it_says_when_every_finalist_fails(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("photonas.searching.winner.rerank", lambda *_: [])
+    monkeypatch.setattr("photonas.searching.finalists.Race.run", lambda *_: [])
     run = search(tmp_path, finalists=1, progress=True)
     assert "Every finalist failed" in capsys.readouterr().err
     assert "finalists" in summary(run) and run.result["failures"]["finalists"] >= 2

@@ -1,5 +1,7 @@
 """The command line. Commands import their work when they run, so that `--help` answers at once."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -70,5 +72,8 @@ def main() -> None:
     """Search for the best hybrid photonic quantum-classical model for a dataset."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a file or pipe may lack a character
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Imports make millions of objects and no garbage. Collections would only walk them.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # A queue ends a job with SIGTERM.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -33,9 +33,10 @@ class Forecast:
         self._weights = np.linalg.solve(similarities, merit - merit.mean())
 
     def order(self, genomes: Sequence[Genome]) -> list[int]:
-        """Their positions, the most promising first."""
-        guesses = self._similarities(self._places(genomes)) @ self._weights
-        return np.argsort(-guesses.round(9), kind="stable").tolist()
+        """Their positions, the most promising first. One that has been tried promises nothing."""
+        near = self._similarities(self._places(genomes))
+        promise = np.where(near.max(1) < 1, near @ self._weights, -np.inf)
+        return np.argsort(-promise.round(9), kind="stable").tolist()
 
     def _places(self, genomes: Sequence[Genome]) -> NDArray:
         genes = self._space.items()

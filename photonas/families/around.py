@@ -92,17 +92,21 @@ class AroundACircuit(NetworkFamily):
         """By the names of `StagedNetwork`'s stages, in the order that their weights are drawn."""
         middle = self.middle()
         return {
+            **self.components(),
             **self.before(),
             **middle,
             "head": self.head(middle["circuit"].outputs),
         }
+
+    def components(self) -> dict[str, Part]:
+        norm = Dense([Layer("BatchNorm1d", self.shape.components)])
+        return {"components": norm} if self.genes.pca else {}
 
     def before(self) -> dict[str, Part]:
         genes, sample, phases = self.genes, self.shape.sample, self.phases
         parts: dict[str, Part] = {}
         fusion = []
         if genes.pca:
-            parts["components"] = Dense([Layer("BatchNorm1d", self.shape.components)])
             fusion = [Layer("Linear", self.shape.components + phases, phases), Layer("SiLU")]
         if self.shape.images:
             sizes = genes.conv_blocks, genes.conv_channels, genes.pool_size

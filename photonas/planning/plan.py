@@ -66,9 +66,7 @@ class Plan:
         }
         space = changed_space(self.space, settings.space, groups)
         plan = replace(self.with_budgets(budgets), space=space)
-        # A small search should be a quick one.
-        plan = replace(plan, finalist_folds=min(plan.finalist_folds, plan.population * 5 // 8 or 1))
-        if settings.finalists is None:
+        if settings.finalists is None:  # a small search should be a quick one
             plan = replace(plan, finalists=min(plan.finalists, plan.population // 4))
         own = [
             {n: v for n, v in genome.items() if n in plan.space and v in plan.space[n].options}
@@ -91,6 +89,11 @@ class Plan:
         """The plan that trains this one genome."""
         options = {name: [value] for name, value in genome.items()}
         return replace(self, space=changed_space(SearchSpace([]), options, groups), initial=[])
+
+    @property
+    def most_folds(self) -> int:
+        """Of a finalist. A short search should be a quick one."""
+        return min(self.finalist_folds, 2 * self.generations)
 
     @property
     def first_genome(self) -> dict[str, Any]:

@@ -57,7 +57,7 @@ def _default(paper: Plan, problem: Problem) -> Plan:
     plan = replace(
         paper,
         population=16,
-        generations=6,
+        generations=5,
         proxy="rungs",
         proxy_rows=max(min(rows * 7 // 10, 4000), 1),
         validation_rows=4000,

@@ -78,6 +78,12 @@ class RunFolder:
             for each in self.path.iterdir()
         )
 
+    def has_current_report(self) -> bool:
+        if not (self.report.exists() and self.repeat.exists()):
+            return False
+        shown = [self.result, *self.analysis.glob("*.json")]
+        return all(each.stat().st_mtime_ns < self.report.stat().st_mtime_ns for each in shown)
+
     def profile(self, qpu: str | None) -> Path | None:
         """Where the run keeps its copy of a device that was given as a file."""
         return self.path / f"qpu{Path(qpu).suffix}" if qpu and Path(qpu).suffix else None

@@ -66,7 +66,7 @@ class Race:
         for epochs in longer:
             count = min(len(self._scores[winner]), FOLDS)
             tried = self._train([Entry(winner.trial, epochs)], count, f"Trying {epochs} epochs")
-            if not tried or winner in self._close([winner, *tried]):
+            if not (tried and self._gains(tried[0], winner)):
                 break
             winner = tried[0]
         return self._standings(winner)
@@ -83,6 +83,12 @@ class Race:
 
         preferred = min(within(1), key=self._drawbacks)
         return [preferred, *(entry for entry in within(reach) if entry != preferred)]
+
+    def _gains(self, longer: Entry, shorter: Entry) -> bool:
+        """By the metric alone: a longer training often raises both it and the loss."""
+        count = len(self._scores[longer])
+        fitness = np.array([self._scores[entry][:count] for entry in (longer, shorter)])[..., 0]
+        return fitness[0].mean() - fitness[1].mean() > standard_error(fitness)
 
     def _drawbacks(self, entry: Entry) -> tuple[float, ...]:
         """The time is the best case's, since the post-selection rate varies from fit to fit."""
@@ -148,11 +154,11 @@ def folds(session: Session) -> list[tuple[Selection, Selection]]:
     plan, rows = setup.plan, parts.train
     if plan.refine:  # any other fold would validate on rows that the proxy has trained on
         return [(parts.proxy_train, parts.proxy_validation)]
-    deals = range(1, 1 + math.ceil(plan.finalist_folds / FOLDS))
+    deals = range(1, 1 + math.ceil(plan.most_folds / FOLDS))
     found = [fold for n in deals for fold in parts.splitter.folds(FOLDS, (setup.settings.seed, n))]
     return [
         (rows[fitted[: plan.finalist_rows]], rows[held[: plan.validation_rows]])
-        for fitted, held in found[: plan.finalist_folds]
+        for fitted, held in found[: plan.most_folds]
     ]
 
 
@@ -162,7 +168,7 @@ def most_epochs(plan: Plan) -> int:
         return 0
     first, *longer = plan.finalist_epochs
     rivals, total, done = plan.finalists + min(plan.finalists, len(plan.initial)), 0, 0
-    for count in (min(count, plan.finalist_folds) for count in ROUNDS):
+    for count in (min(count, plan.most_folds) for count in ROUNDS):
         total += rivals * (count - done) * first
         rivals, done = max(rivals // 2, 2), count
     return total + sum(longer) * min(done, FOLDS)
