@@ -10,8 +10,8 @@ from photonas.planning.samplers import BROOD
 
 LARGE = 10_000
 """From this many training rows, the paper's MNIST settings replace its Digits settings."""
-STEPS = 1000
-"""Of a candidate's training on a table."""
+STEPS, PROXY_STEPS = 1000, 600
+"""Of a finalist's training on a table, and of the proxy's."""
 
 
 def components(rows: int) -> int:
@@ -74,13 +74,13 @@ def _epochs(total_rows: int, rows: int, least: int, most: int) -> int:
 
 
 def _for_tables(plan: Plan, rows: int) -> Plan:
-    """A short training says little about a long one here, so the proxy's is as long as the last."""
-    total = STEPS * batch_size(rows)
-    epochs = _epochs(total, rows, 3, 100)
+    """A short training says little about a long one here, so the proxy's is a whole one."""
+    batch = batch_size(rows)
+    epochs = _epochs(STEPS * batch, rows, 3, 100)
     return replace(
         plan,
         proxy="whole-training",
-        proxy_epochs=_epochs(total, plan.proxy_rows, 3, 100),
+        proxy_epochs=_epochs(PROXY_STEPS * batch, plan.proxy_rows, 3, 100),
         final_epochs=epochs,
         finalist_rows=100_000,
         finalist_folds=min(max(round(2000 * FOLDS / rows), 2), 2 * FOLDS),

@@ -24,6 +24,7 @@ from photonas.searching.session import Session
 
 ROUNDS = 2, FOLDS, 2 * FOLDS
 """The folds that are done by the end of each."""
+LENGTH_FOLDS = 3
 FIRST_ROUND_REACH = 2
 """Two folds say little, so a finalist survives them within so many standard errors."""
 
@@ -64,11 +65,13 @@ class Race:
             return []
         winner = self._close(rivals)[0]
         for epochs in longer:
-            count = min(len(self._scores[winner]), FOLDS)
+            count = min(len(self._scores[winner]), LENGTH_FOLDS)
             tried = self._train([Entry(winner.trial, epochs)], count, f"Trying {epochs} epochs")
-            if not (tried and self._gains(tried[0], winner)):
+            gain, error = self._gain(tried[0], winner) if tried else (0, 0)
+            if gain > error:
+                winner = tried[0]
+            if gain <= 2 * error:  # the next length costs more than all before it
                 break
-            winner = tried[0]
         return self._standings(winner)
 
     def _close(self, entries: Sequence[Entry], reach: float = 1) -> list[Entry]:
@@ -84,11 +87,11 @@ class Race:
         preferred = min(within(1), key=self._drawbacks)
         return [preferred, *(entry for entry in within(reach) if entry != preferred)]
 
-    def _gains(self, longer: Entry, shorter: Entry) -> bool:
-        """By the metric alone: a longer training often raises both it and the loss."""
+    def _gain(self, longer: Entry, shorter: Entry) -> tuple[float, float]:
+        """With its error. By the metric alone: a longer training often raises the loss too."""
         count = len(self._scores[longer])
         fitness = np.array([self._scores[entry][:count] for entry in (longer, shorter)])[..., 0]
-        return fitness[0].mean() - fitness[1].mean() > standard_error(fitness)
+        return fitness[0].mean() - fitness[1].mean(), standard_error(fitness)
 
     def _drawbacks(self, entry: Entry) -> tuple[float, ...]:
         """The time is the best case's, since the post-selection rate varies from fit to fit."""
@@ -171,4 +174,4 @@ def most_epochs(plan: Plan) -> int:
     for count in (min(count, plan.most_folds) for count in ROUNDS):
         total += rivals * (count - done) * first
         rivals, done = max(rivals // 2, 2), count
-    return total + sum(longer) * min(done, FOLDS)
+    return total + sum(longer) * min(done, LENGTH_FOLDS)
