@@ -36,4 +36,6 @@ for data in sys.argv[1:]:
         scores = proxy.score(genomes, *rows, ProxyTrainer(session, None))
         cost = (time.process_time() - started) / full_seconds
         merit = [score.value + len(score.curve) for score in scores]  # by rung first
-        print(f"{data[-20:]:20} {name:20} Spearman {spearmanr(merit, full)[0]:5.2f}, cost {cost:.0%}")
+        print(
+            f"{data[-20:]:20} {name:20} Spearman {spearmanr(merit, full)[0]:5.2f}, cost {cost:.0%}"
+        )

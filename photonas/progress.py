@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 from rich.console import Console
 from rich.progress import BarColumn, TextColumn
@@ -28,7 +29,8 @@ class Progress:
     def stage(self, title: str, done: float = 0.0) -> Iterator[Update]:
         """`done` is the share that an earlier process did: it says nothing about our pace."""
         started = written = time.monotonic()
-        live = self._console.is_terminal or self._console.is_jupyter
+        # In a notebook, rich draws its bar with ipywidgets.
+        live = find_spec("ipywidgets") if self._console.is_jupyter else self._console.is_terminal
         columns = (
             TextColumn(title, markup=False),
             BarColumn(),

@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 from distributed import Client
-from helpers import QUIET, TINY, assert_same_run, refused
+from helpers import QUIET, TINY, assert_same_run, refused, slow
 from processes import DaskCluster, free_port, wait_for, written_trials
 from sklearn.datasets import load_iris
 
@@ -61,7 +61,7 @@ def test_two_workers_get_the_data_once_and_give_the_local_run(local, shared, tmp
     wait_for(lambda: not shared.who_has(), 10)
 
 
-@pytest.mark.parametrize("family", ["circuit", "reservoir", "kernel"])
+@pytest.mark.parametrize("family", ["circuit", slow("reservoir"), slow("kernel")])
 def test_each_family_gives_the_local_run(family, shared, tmp_path):
     iris = photonas.Dataset(*load_iris(return_X_y=True))
     short = {"family": family, "population": 4, "generations": 2, "finalists": 0}
@@ -146,6 +146,7 @@ def test_workers_join_die_and_leave_without_changing_the_run(local, cluster, tmp
         assert_same_run(running.result(120), local)
 
 
+@pytest.mark.slow
 def test_a_worker_with_other_plugins_is_named_and_refused(cluster, digits_run, tmp_path, caplog):
     package = tmp_path / "site" / "extra-2.0.dist-info"
     package.mkdir(parents=True)

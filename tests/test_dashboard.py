@@ -218,6 +218,7 @@ def test_the_dashboard_in_a_browser(browser, port):
         page.get_by_text("hardware_ms").wait_for()
 
 
+@pytest.mark.slow
 def test_a_note_is_saved_twice_in_a_browser(browser, port):
     home = f"http://127.0.0.1:{port}/"
     with visit(browser, f"{home}dashboard/studies/0/note", home) as page:
@@ -234,6 +235,7 @@ def fits(page, width):
     return page.evaluate("document.documentElement.scrollWidth") <= width
 
 
+@pytest.mark.slow
 def test_thirty_long_class_names_in_a_browser(browser, tmp_path):
     names = [
         f"Invasive ductal carcinoma, stage {n:02}, of the upper left quadrant" for n in range(30)

@@ -92,6 +92,7 @@ def test_the_search_goes_on_while_the_database_restarts(server, url, tmp_path, c
     assert_same_run(running.result(), photonas.search("digits", out=tmp_path / "plain", **LONG))
 
 
+@pytest.mark.slow
 def test_a_database_that_stays_down_gets_its_trials_later(server, url, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, ThreadPoolExecutor(1) as thread:
         patch.setattr(database, "OUTAGE_SECONDS", 1)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from helpers import QUIET, TINY, assert_same_run, refused
+from helpers import QUIET, TINY, assert_same_run, refused, slow
 from sklearn.datasets import load_iris
 from sklearn.metrics import cohen_kappa_score
 
@@ -86,7 +86,7 @@ def search(out, family, **options):
     return photonas.search(IRIS, out=out, **options)
 
 
-@pytest.mark.parametrize("make", [ridge, waves])
+@pytest.mark.parametrize("make", [slow(ridge), waves])
 def test_a_plugins_family_conforms_and_works_on_workers(make, tmp_path):
     check_family(make())
     here, far = search(tmp_path / "here", make()), search(tmp_path / "far", make(), workers=2)

@@ -46,7 +46,8 @@ def test_kills_at_seeded_moments_change_nothing_and_leave_no_worker(kills, undis
     assert_same_run(resumed(tmp_path), undisturbed)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, slow(signal.SIGTERM)])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_killed_workers_a_signal_to_every_process_and_cut_files(number, undisturbed, tmp_path):
     search = start_search(tmp_path, workers=2, **BUDGET)
     wait_for(lambda: written_trials(tmp_path))

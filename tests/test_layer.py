@@ -287,6 +287,7 @@ def test_impossible_circuits_are_refused_at_once():
 
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="it names x86 features")
+@pytest.mark.slow
 def test_eight_lanes_give_the_same_layer(tmp_path):
     layer, phases, weights = PhotonicLayer(6, 5), torch.rand(19, 6), torch.randn(19, 5)
     torch.save((layer, phases, weights), tmp_path / "in.pt")

@@ -79,6 +79,7 @@ def test_any_circuit_matches_the_cpus(seed, hom, on_triton):
     torch.testing.assert_close(survival, layer.survival(x))
 
 
+@pytest.mark.slow
 def test_a_batch_past_the_budget_is_split_with_the_same_noise(on_triton, monkeypatch):
     layer = PhotonicLayer(2, noise=Noise(phase_error=0.3))
     arguments = layer, torch.rand(2, 20, 2), torch.randn(2, 20, 3)

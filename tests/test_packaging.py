@@ -62,15 +62,46 @@ def test_a_git_url_installs_the_same_files(source, installed, tmp_path):
     assert ours.read_text() == theirs.read_text()
 
 
-def test_it_searches_from_a_folder_outside_the_checkout(installed, tmp_path):
+def outside(site, folder, *arguments):
     # With -S no .pth file is read, so the checkout's editable install cannot fill a gap.
     libraries = [entry for entry in sys.path if entry.endswith("-packages")]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(installed), *libraries])}
-    command = [sys.executable, "-S", installed / "bin" / "photonas", "search", "digits"]
-    command += [*flags(**TINY, workers=1), "--no-report"]
-    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(site), *libraries])}
+    command = [sys.executable, "-S", *arguments]
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert "Test accuracy" in done.stdout
+    return done
+
+
+def test_its_command_finds_the_built_in_plugins(installed, tmp_path):
+    listed = outside(installed, tmp_path, installed / "bin" / "photonas", "plugins").stdout
+    assert "digits" in listed and "whole-training" in listed
+
+
+USE = """
+import merlin, torch, photonas
+from sklearn.datasets import load_iris
+
+assert "site" in photonas.__file__
+layer, x = merlin.QuantumLayer.simple(3), torch.rand(2, 3)
+expected = layer(x)
+assert torch.allclose(photonas.accelerate(layer)(x), expected, atol=1e-5)
+quick = {"population": 2, "generations": 1, "final_epochs": 20, "workers": 0, "report": False}
+found = photonas.evaluate(photonas.Dataset(*load_iris(return_X_y=True)), folds=2, **quick)
+assert min(found["scores"]["hybrid"]) > 0.7
+"""
+
+
+@pytest.mark.slow  # each copy compiles its own kernels
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_it_searches_accelerates_and_evaluates_outside_the_checkout(
+    origin, source, installed, tmp_path
+):
+    site = installed
+    if origin == "git":
+        site = pip_install(f"git+{source.as_uri()}", tmp_path / "site")
+    arguments = "search", "digits", *flags(**TINY, workers=0)
+    done = outside(site, tmp_path, site / "bin" / "photonas", *arguments)
+    assert "Test accuracy" in done.stdout and "Compiling the kernels" in done.stderr
     result = json.loads((tmp_path / "runs" / "digits" / "result.json").read_text())
     assert result["test_size"] == 360 and result["test_accuracy"] > 0.3
-    assert "Compiling the kernels" in done.stderr  # the checkout's are compiled already
+    outside(site, tmp_path, "-c", USE)

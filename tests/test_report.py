@@ -147,6 +147,7 @@ def test_a_fresh_run_shows_the_commands_and_imports_nothing_heavy(digits_run, tm
     assert (folder / "study.log").read_bytes() == journal
 
 
+@pytest.mark.slow
 def test_every_shown_command_works_with_the_data_in_a_subfolder(
     tmp_path_factory, tmp_path, monkeypatch
 ):

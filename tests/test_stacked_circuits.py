@@ -63,6 +63,7 @@ def test_the_helper_changes_no_bit(rows, monkeypatch):
         torch.testing.assert_close(fused(*arguments, helper), expected, atol=0, rtol=0)
 
 
+@pytest.mark.slow
 def test_the_cuda_piece_takes_any_circuit():
     pytest.importorskip("triton")
     from photonas.engines.cuda.circuits import Circuits

@@ -49,8 +49,8 @@ class Snapshot:
         self.manifest = Manifest.read(folder)
         self.plan, data = Plan.from_json(self.manifest.plan), self.manifest.data
         where: dict[str, Any] = {"data": data.source, "test": data.test, "data_dir": data.data_dir}
-        code = {"plugins": list(plugins), "circuit": circuit}
-        self.settings = Settings(**self.manifest.settings, **where, **code, out=folder.name)
+        given = {"plugins": list(plugins), "circuit": circuit, "out": folder.name}
+        self.settings = Settings(**self.manifest.settings, **where, **given)
 
     def is_outdated(self) -> bool:
         return self.folder.manifest.exists() and _stamp(self.folder) != self._stamp

@@ -4,13 +4,15 @@ import hashlib
 import re
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numpy.typing import DTypeLike, NDArray
 
 ALIGNMENT = 64
@@ -26,9 +28,22 @@ def kernel(function: Callable[..., Any]) -> Any:
     # numba names the cache after the function, and would notice a change in this one file alone.
     function.__qualname__ += f"_{_sources_digest(function.__module__)}"
     try:
-        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+        compiled: Any = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
     except RuntimeError:  # no folder can be written
         return numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled._cache = _QuickCache(function)
+    return compiled
+
+
+class _QuickCache(FunctionCache):
+    """Before it loads a kernel, numba imports all of its compiler. That takes a second."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        target_context.refresh = partial(rtsys.initialize, target_context)
+        try:
+            return super().load_overload(sig, target_context)
+        finally:
+            del target_context.refresh
 
 
 @cache

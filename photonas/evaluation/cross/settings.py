@@ -1,9 +1,7 @@
 """An evaluation's options: a search's, and two more."""
 
-import os
 from collections.abc import Iterable, Mapping
 from numbers import Integral
-from pathlib import Path
 from typing import Any, cast
 
 from pydantic import field_validator

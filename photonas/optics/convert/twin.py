@@ -13,7 +13,7 @@ from merlin.core import ProbabilityDistribution, StateVector
 from merlin.measurement.autodiff import AutoDiffProcess
 from torch import Tensor, nn
 
-from photonas.errors import InputError, not_a_tensor, PhotonasError
+from photonas.errors import InputError, PhotonasError, not_a_tensor
 from photonas.optics.circuit import check_input_state
 from photonas.optics.convert import pickling
 from photonas.optics.convert.from_merlin import MerlinParts, read_layer, with_grouping
