@@ -1,9 +1,9 @@
 """Sphinx's settings. `make docs` builds the site."""
 
-from importlib.metadata import version
+from importlib import metadata
 
 project = "photonas"
-release = version(project)
+release = metadata.version(project)
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx_click"]
 
 myst_enable_extensions = ["deflist", "dollarmath"]

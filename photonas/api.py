@@ -30,13 +30,19 @@ if TYPE_CHECKING:
 def search(data: Source | None = None, **options: Any) -> Run:
     """Search for the best model, train it in full and save it in a folder.
 
-    The same call resumes a run that was interrupted, and returns a finished one at once.
+    The same call resumes a run that was interrupted, and returns a finished one at once. Without
+    `out`, a call with other options gets a folder of its own, so no finished model is replaced.
 
     Args:
         data: A DataFrame, a `Dataset`, the path of a table or of a folder of images, or the name
             of a dataset such as "digits".
     """
     return _run(Settings.parse({"data": data, **options}), None)
+
+
+def searched(options: Mapping[str, Any]) -> Run:
+    """`search` for the command line, where more generations also extend a run under runs/."""
+    return _run(Settings.parse(options), None, extends=True)
 
 
 @takes(TRAIN)
@@ -54,13 +60,13 @@ def train(data: Source | None = None, *, genome: Genome | str | os.PathLike, **o
     )
 
 
-def _run(settings: Settings, genome: Genome | None) -> Run:
+def _run(settings: Settings, genome: Genome | None, extends: bool = False) -> Run:
     started, where = time.perf_counter(), (settings.workers, settings.device, settings.scheduler)
     with open_workers(*where, single=genome is not None, announce=settings.progress) as workers:
         from photonas.runs.run import load
         from photonas.searching.command import execute
 
-        folder = execute(settings, genome, workers, started)
+        folder = execute(settings, genome, workers, started, extends)
     run = load(folder.name, plugins=settings.plugins, circuit=settings.circuit)
     if settings.report and not folder.has_current_report():
         from photonas.report import write_report

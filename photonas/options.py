@@ -118,15 +118,24 @@ class Options:
     time_limit: Annotated[
         float | None,
         Gt(0),
-        About("End the search in time to have the winner trained by then.", "SECONDS", True),
+        About(
+            "End the search in time to have the winner trained within so many seconds.",
+            "SECONDS",
+            True,
+        ),
     ] = None
     population: Annotated[
-        int | None, Interval(ge=1, le=10_000), About("Candidates in a generation.", searching=True)
+        int | None,
+        Interval(ge=1, le=10_000),
+        About("Candidates in a generation. Default: mostly 16.", searching=True),
     ] = None
     generations: Annotated[
         int | None,
         Interval(ge=1, le=100_000),
-        About("Breed exactly so many. A larger number extends a finished search.", searching=True),
+        About(
+            "Breed exactly so many. Default: mostly up to 5. With a finished search as out, a larger number extends it.",
+            searching=True,
+        ),
     ] = None
     sampler: Annotated[
         Literal["ga", "tpe", "nsga2", "random"],
@@ -141,7 +150,12 @@ class Options:
         About("Genomes to try first: whole or in part, or their files.", None, True),
     ] = None
     proxy: Annotated[
-        str | None, About("The quick training that gives a candidate its fitness.", "NAME", True)
+        str | None,
+        About(
+            "The quick training that gives a candidate its fitness. Default: by the data.",
+            "NAME",
+            True,
+        ),
     ] = None
     proxy_rows: Annotated[
         int | None, Ge(2), About("Training rows that the proxy trains on.", searching=True)
@@ -155,14 +169,16 @@ class Options:
         int | None,
         Interval(ge=0, le=1000),
         About(
-            "Candidates that are trained again before one wins. With 0, the fittest wins.",
+            "Candidates that are trained again before one wins. Default: mostly 4, and as many starts. With 0, the fittest wins.",
             searching=True,
         ),
     ] = None
     pareto: Annotated[bool, About("Search the score against a cost.", searching=True)] = False
     against: Annotated[
         Literal["time", "parameters"],
-        About("That cost: time on the device, which is the default, or size.", searching=True),
+        About(
+            "That cost: time on the device, which is the default, or parameters.", searching=True
+        ),
     ] = "time"
     storage: Annotated[
         str | None, About("An Optuna database that also receives the study.", "URL", True)
@@ -175,15 +191,15 @@ class Options:
         float | None,
         Gt(0),
         About(
-            "A limit on the chip's time for a sample, without the cloud's wait. Default: 1.",
+            "A limit on the chip's seconds for a sample, without the cloud's wait. Default: 1.",
             "SECONDS",
         ),
     ] = None
     max_cost: Annotated[
-        float | None, Gt(0), About("A limit on the device's price for a sample.", "EUROS")
+        float | None, Gt(0), About("A limit on the device's price for a sample, in euros.", "EUROS")
     ] = None
     budget: Annotated[
-        float | None, Gt(0), About("A limit on the price of the whole test set.", "EUROS")
+        float | None, Gt(0), About("A limit on the price of the whole test set, in euros.", "EUROS")
     ] = None
 
     simulator: Annotated[
@@ -203,7 +219,7 @@ class Options:
         float | None,
         Interval(ge=1, le=1e7),
         About(
-            "After so long on one batch, a training has hung. Default: 300, and more for large "
+            "After so many seconds on one batch, a training has hung. Default: 300, and more for large "
             "models. A first run compiles its kernels within this time.",
             "SECONDS",
         ),

@@ -4,12 +4,14 @@ import inspect
 
 import numpy as np
 import pytest
-from helpers import DIGITS_GENOME, QUIET, TINY
+from click.testing import CliRunner
+from helpers import DIGITS_GENOME, QUIET, TINY, flags
 from IPython.core.completer import provisionalcompleter
 from IPython.core.interactiveshell import InteractiveShell
 from sklearn.datasets import load_iris
 
 import photonas
+from photonas.cli import main
 from photonas.options import ALL
 from photonas.settings import Settings
 
@@ -60,16 +62,27 @@ def test_a_folders_name_stays_text_in_a_notebook(digits_run, tmp_path):
 
 def test_a_changed_option_gets_a_new_folder_and_each_call_finds_its_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    changes = [{}, {"seed": 1}, {"generations": 1}]
+    changes = [{}, {"seed": 1}, {"generations": 1}, {"generations": 3}]
     runs = [photonas.search(IRIS, **TINY | change, **QUIET) for change in changes]
     results = [run.result for run in runs]
-    assert [run.path.name for run in runs] == ["data", "data-2", "data-3"]
+    assert [run.path.name for run in runs] == ["data", "data-2", "data-3", "data-4"]
     again = [photonas.search(IRIS, **TINY | change, **QUIET) for change in changes]
     assert [run.path for run in again] == [run.path for run in runs]
     assert [run.result for run in again] == results
 
 
-def test_so_does_an_evaluation(tmp_path, monkeypatch):
+def test_the_command_extends_its_run_in_place(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for generations in (1, 2):
+        options = flags(**TINY | {"generations": generations}, workers=0)
+        assert (
+            CliRunner().invoke(main, ["search", "digits", "--no-report", *options]).exit_code == 0
+        )
+    [folder] = (tmp_path / "runs").iterdir()
+    assert len(photonas.load(folder).study.trials) == 8
+
+
+def test_a_changed_evaluation_gets_a_new_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     quick = {"family": "rbf", "population": 2, "generations": 1, "folds": 2} | QUIET
     first, second, third = (photonas.evaluate(IRIS, seed=seed, **quick) for seed in (0, 1, 0))
@@ -91,6 +104,8 @@ def test_a_whole_genome_of_the_papers_gains_no_gene(tmp_path):
 
 def test_an_array_in_place_of_a_tensor_gets_a_clear_error(digits_run):
     layer = photonas.PhotonicLayer(3)
+    with pytest.raises(photonas.InputError, match="from_perceval"):
+        photonas.PhotonicLayer(np.eye(3))
     twin = photonas.accelerate(layer.to_merlin())
     for module in layer, layer.survival, twin, digits_run.model:
         with pytest.raises(photonas.InputError, match=r"numpy.ndarray.*torch.as_tensor"):

@@ -57,4 +57,6 @@ def _lines(name: str, result: dict[str, Any], plain: Callable[..., str]) -> list
         lines.append(line)
     if result.get("constant_score") is not None:
         lines.append(f"  {'Constant answer':25}{plain(result['constant_score'])}")
+    if len(seeds := result.get("seeds", ())) > 1:
+        lines.append(f"  A network's score is the mean of {len(seeds)} trainings.")
     return lines + [f"  {note}" for note in result.get("notes", ())]

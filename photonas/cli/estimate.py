@@ -54,7 +54,7 @@ def _as_text(figures: dict[str, Any]) -> str:
     fits = figures["fits"]
     lines = [
         f"The circuit {'fits' if fits else 'does not fit'} {figures['qpu']}: "
-        f"it has {figures['modes']} modes and {figures['photons']} photons."
+        f"the circuit has {figures['modes']} modes and {figures['photons']} photons."
         + (f" {figures['lack']}" if figures["lack"] else ""),
         "",
         f"{counted(figures['samples'], 'sample')}, without the queue:",

@@ -2,7 +2,6 @@ from typing import Any
 
 import click
 
-import photonas
 from photonas.cli.options import data, flags
 from photonas.options import SEARCH
 
@@ -13,7 +12,9 @@ def command(**options: Any) -> None:
 
     DATA is a dataset's name, a table or a folder of images. Repeat the command to resume.
     """
-    run = photonas.search(**options)
+    from photonas.api import searched
+
+    run = searched(options)
     from photonas.report.summary import summary
 
     click.echo(summary(run))

@@ -19,7 +19,7 @@ PAIRS_AT_ONCE = 2**20
 
 
 class FidelityKernel(nn.Module):
-    """k(x, y) = |⟨ψ(x)|ψ(y)⟩|², where ψ(x) is the state that a circuit makes of the sample x.
+    """The squared overlap of the states that a circuit makes of two samples.
 
     A device measures it by running x's circuit and then y's backwards: k is the probability that
     the photons return to the modes that they entered. So ψ is the whole state, whatever space and

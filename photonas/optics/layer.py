@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any
 
 import torch
@@ -51,6 +52,11 @@ class PhotonicLayer(nn.Module):
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
     ) -> None:
+        if not isinstance(input_size, Integral):
+            raise InputError(
+                "PhotonicLayer's first argument is the number of input phases. For a circuit or a "
+                "unitary of your own, use PhotonicLayer.from_perceval."
+            )
         shape: Any = {"modes": modes, "photons": photons, "depth": depth, "uploads": uploads}
         circuit = MeshCircuit.of(input_size, output_size, grouping=grouping, **shape)
         self._build(circuit, noise, None, device, dtype)

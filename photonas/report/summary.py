@@ -21,7 +21,9 @@ def summary(run: Run) -> str:
     if result.modes and result.photons:
         circuit = f"{counted(result.modes, 'mode')}, {counted(result.photons, 'photon')}"
         lines["Model"] = f"{circuit}, {lines['Model']}"
-    lines["Genome"] = " ".join(f"{name}={value}" for name, value in result.genome.items())
+    genes = [n for n in result.genome if not state.searched or len(state.plan.space[n].options) > 1]
+    if genes:
+        lines["Genome"] = " ".join(f"{name}={result.genome[name]}" for name in genes)
     failed = {"candidate": result.failures.candidates, "finalist": result.failures.finalists}
     if any(failed.values()):
         lines["Failed"] = " and ".join(counted(n, thing) for thing, n in failed.items() if n)

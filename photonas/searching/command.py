@@ -35,12 +35,15 @@ from photonas.splits import Splits
 
 
 def execute(
-    settings: Settings, genome: Genome | None, workers: Workers, started: float
+    settings: Settings, genome: Genome | None, workers: Workers, started: float, extends: bool
 ) -> RunFolder:
-    """Search or, given a genome, train it. All input is checked before the folder is touched."""
+    """Search or, given a genome, train it. All input is checked before the folder is touched.
+
+    `extends`: a finished search may get more generations even if `out` does not name it.
+    """
     name, progress = source_name(settings.data), Progress(settings.progress)
     command = "search" if genome is None else "train"
-    folder, setup, splits = _place(settings, genome, command)
+    folder, setup, splits = _place(settings, genome, command, extends)
     check_space(setup, workers.local)
     make_sampler(settings, setup.plan)  # it checks the initial genomes
     goals = objectives(setup.metric, settings.second_objective)
@@ -89,7 +92,7 @@ def execute(
 
 
 def _place(
-    settings: Settings, genome: Genome | None, command: str
+    settings: Settings, genome: Genome | None, command: str, extends: bool
 ) -> tuple[RunFolder, Setup, Splits]:
     """`out` or else, of runs/NAME, runs/NAME-2 and so on, the first that holds this run or none."""
     registry = Registry(settings.plugins)
@@ -103,22 +106,28 @@ def _place(
         with suppress(InputError):
             if (stored := Manifest.read(folder)).data.format == 1:
                 found = _set_up(settings, registry, genome, stored, folder)
-                stored.continued_by(Manifest.of(command, *found, name), folder.name)
-                return folder, *found
+                if _goes_on(folder, Manifest.of(command, *found, name), settings, extends):
+                    return folder, *found
         fresh = fresh or _set_up(settings, registry, genome, None, folder)
-        if folder.is_free or _goes_on(folder, Manifest.of(command, *fresh, name)):
+        new = Manifest.of(command, *fresh, name)
+        if folder.is_free or _goes_on(folder, new, settings, extends):
             return folder, *fresh
     raise AssertionError
 
 
-def _goes_on(folder: RunFolder, new: Manifest) -> bool:
+def _goes_on(folder: RunFolder, new: Manifest, settings: Settings, extends: bool) -> bool:
     try:
         stored = Manifest.read(folder)
         stored.continued_by(new, folder.name)
-        bred = files.read_json(folder.result).get("generations") if folder.result.exists() else 0
     except InputError:
         return False
-    return (bred or 0) <= new.plan["generations"]
+    if not _has_model(folder):
+        return True
+    result = files.read_json(folder.result)
+    if extends:
+        return (result.get("generations") or 0) <= new.plan["generations"]
+    same_limit = not result.get("cuts") or result["time_limit"] == settings.time_limit
+    return stored.plan == new.plan and same_limit
 
 
 def _has_finished(folder: RunFolder, setup: Setup, trials: int, wanted: int) -> bool:
