@@ -1,10 +1,11 @@
 """The wall time of every command and of the Python interfaces, on a small and a large table.
 
-    python benchmarks/commands.py [ROWS...]
+    python benchmarks/commands.py [ROWSxCOLUMNSxCLASSES...] [--only CALL...]
 
 Both tables are generated, and no default was tuned on them. Each call is a new process.
 """
 
+import argparse
 import subprocess
 import sys
 import tempfile
@@ -13,15 +14,16 @@ import time
 import pandas as pd
 from sklearn.datasets import make_classification
 
-SIZES = (200, 50_000)
 READ = "import pandas, photonas; X = pandas.read_csv('t.csv'); y = X.pop('label'); "
 CALLS = {
+    "import torch": "import torch",
     "--help": "--help",
     "plugins": "plugins",
     "search": "search t.csv --out run",
     "search, finished": "search t.csv --out run",
     "train": "train t.csv --genome run/result.json --out trained",
     "predict": "predict run t.csv --out predictions.csv",
+    "predict, 5 rows": "predict run few.csv --out predictions.csv",
     "estimate": "estimate run",
     "analyze": "analyze run",
     "report": "report run",
@@ -33,7 +35,7 @@ CALLS = {
 
 
 def seconds(call, folder):
-    arguments = ["-c", call] if call.startswith(READ) else ["-m", "photonas", *call.split()]
+    arguments = ["-c", call] if call.startswith("import") else ["-m", "photonas", *call.split()]
     started = time.perf_counter()
     subprocess.run([sys.executable, *arguments], cwd=folder, check=True, capture_output=True)
     return time.perf_counter() - started
@@ -52,10 +54,22 @@ def dashboard_seconds(folder):
     return elapsed
 
 
-for rows in map(int, sys.argv[1:] or SIZES):
-    X, y = make_classification(rows, 30, n_informative=10, n_classes=4, random_state=0)
+def measure(size, names):
+    rows, columns, classes = map(int, size.split("x"))
+    X, y = make_classification(rows, columns, n_informative=10, n_classes=classes, random_state=0)
+    table = pd.DataFrame(X).add_prefix("x").assign(label=[f"class {n}" for n in y])
     with tempfile.TemporaryDirectory() as folder:
-        pd.DataFrame(X).add_prefix("x").assign(label=y).to_csv(f"{folder}/t.csv", index=False)
-        for name in CALLS:
-            print(f"{rows:7,} rows  {name:22}{seconds(CALLS[name], folder):6.1f} s", flush=True)
-        print(f"{rows:7,} rows  {'dashboard':22}{dashboard_seconds(folder):6.1f} s", flush=True)
+        table.to_csv(f"{folder}/t.csv", index=False)
+        table.head().to_csv(f"{folder}/few.csv", index=False)
+        for name in names:
+            taken = seconds(CALLS[name], folder) if name in CALLS else dashboard_seconds(folder)
+            print(f"{size:14}{name:22}{taken:6.1f} s", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sizes", nargs="*", default=["200x30x4", "50000x30x4"])
+    parser.add_argument("--only", nargs="+", default=[*CALLS, "dashboard"])
+    options = parser.parse_args()
+    for size in options.sizes:
+        measure(size, options.only)

@@ -1,4 +1,4 @@
-"""The default search beside its peers, on three splits of each table of a suite.
+"""The default search beside its peers, on several splits of each table of a suite.
 
     python benchmarks/suite.py OUT FOLDER [--methods ...] [--portfolios DIR]
 
@@ -30,7 +30,7 @@ from photonas.data.options import DataOptions
 from photonas.registry import Registry
 from photonas.splits import read_splits
 
-SPLITS, TUNING_ROWS = 3, 2000
+TUNING_ROWS = 2000
 METRICS = {"classification": "accuracy", "regression": "r2"}
 OURS = {"photonas": {}, "first": {"generations": 1}}
 PEERS = "svm", "forest", "boosting", "flaml"
@@ -140,11 +140,12 @@ if __name__ == "__main__":
     parser.add_argument("out", type=Path)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--methods", nargs="+", default=[*OURS, *PEERS])
+    parser.add_argument("--splits", type=int, default=3)
     parser.add_argument("--portfolios", type=Path)
     parser.add_argument("--processes", type=int, default=-1)
     options, rows = parser.parse_args(), []
     options.out.mkdir(parents=True, exist_ok=True)
-    cases = list(product(range(SPLITS), tables(options.folder).items()))
+    cases = list(product(range(options.splits), tables(options.folder).items()))
     for method in options.methods:
         calls = (delayed(measure)(*table, split, method, options) for split, table in cases)
         for (_, (name, path)), found in zip(cases, Parallel(options.processes)(calls), strict=True):

@@ -133,7 +133,8 @@ class Options:
         int | None,
         Interval(ge=1, le=100_000),
         About(
-            "Breed exactly so many. Default: mostly up to 5. With a finished search as out, a larger number extends it.",
+            "Breed exactly so many. Default: mostly up to 5. With a finished search as out, a "
+            "larger number extends it.",
             searching=True,
         ),
     ] = None
@@ -169,7 +170,8 @@ class Options:
         int | None,
         Interval(ge=0, le=1000),
         About(
-            "Candidates that are trained again before one wins. Default: mostly 4, and as many starts. With 0, the fittest wins.",
+            "Candidates that are trained again before one wins. Default: mostly 4, and as many "
+            "starts. With 0, the fittest wins.",
             searching=True,
         ),
     ] = None
@@ -219,8 +221,8 @@ class Options:
         float | None,
         Interval(ge=1, le=1e7),
         About(
-            "After so many seconds on one batch, a training has hung. Default: 300, and more for large "
-            "models. A first run compiles its kernels within this time.",
+            "After so many seconds on one batch, a training has hung. Default: 300, and more for "
+            "large models. A first run compiles its kernels within this time.",
             "SECONDS",
         ),
     ] = None
