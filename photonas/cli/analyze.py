@@ -21,10 +21,10 @@ def command(run: str, names: tuple[str, ...], report: bool, as_json: bool, **opt
     """Run the paper's analyses and the controls on a finished run.
 
     \b
-    proxy         how many epochs it takes to rank candidates
-    contribution  what the circuit does to the samples
-    baseline      did the circuit help? The model against its controls
-    ladder        four hand-designed models, beside the searched one
+    proxy:         how many epochs it takes to rank candidates.
+    contribution:  what the circuit does to the samples.
+    baseline:      did the circuit help? The model against its controls.
+    ladder:        four hand-designed models, beside the searched one.
 
     Without a name, all that suit the run. Repeat the command to resume.
     """
