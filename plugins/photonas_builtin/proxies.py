@@ -20,7 +20,7 @@ class ShortTraining:
 
 
 class WholeTraining:
-    """The same without a learning curve, which would take a third of a small table's time."""
+    """The same without a learning curve, which would need a scoring after each of many epochs."""
 
     def score(
         self, candidates: Sequence[Genome], train: Rows, validation: Rows, trainer: Trainer
