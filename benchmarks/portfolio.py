@@ -44,22 +44,38 @@ BY_TASK = {
     "regression": {"augment": [0.0, 0.0, 0.0, 0.25, 0.5]},
 }
 """An option that stands twice is drawn twice as often."""
+SWAPPING_POOL = 24
+SWAPPING = {
+    "dense_depth": [1, 1, 2],
+    "dense_width": [128, 256],
+    "waves": [0, 0, 0, 4],
+    "inputs": [11],
+    "clf_depth": [1],
+    "lr": [2e-3, 5e-3, 1e-2],
+    "weight_decay": [1e-4, 1e-3],
+    "augment": [0.0],
+    "swap_noise": [0.0, 0.05, 0.1, 0.1, 0.2, 0.3],
+    "label_smoothing": [0.1],
+}
+"""Classes get more genomes, from the part of the space where swapped cells pay."""
 
 
 def pool(task):
     rng, options = random.Random(task), OPTIONS | BY_TASK[task]
-    return [{name: rng.choice(each) for name, each in options.items()} for _ in range(POOL)]
+    spaces = [options] * POOL + [options | SWAPPING] * SWAPPING_POOL * (task == "classification")
+    return [{name: rng.choice(each) for name, each in space.items()} for space in spaces]
 
 
 def scores(name, path, out):
     """Each genome's, trained as a finalist is."""
     stored, task = out / f"scores-{name}.json", path.parent.name
-    if not stored.exists():
+    done = json.loads(stored.read_text()) if stored.exists() else []
+    if left := pool(task)[len(done) :]:
         options = {"data": path, "task": task, "metric": METRICS[task], "test_fraction": 0}
         session = session_in_memory(Settings.parse(options))
         setup, rows = session.setup, session.parts.train
         allowed = table_space.options(setup.problem)
-        genomes = [table_space.fitted(table_space.FIRST | each, allowed) for each in pool(task)]
+        genomes = [table_space.fitted(table_space.FIRST | each, allowed) for each in left]
         count = min(max(round(5 * VALIDATION_ROWS / len(rows)), 1), MOST_FOLDS)
         found = []
         for seed, (fitted, held) in enumerate(session.parts.splitter.folds(5, (0, 1))[:count]):
@@ -67,7 +83,7 @@ def scores(name, path, out):
             jobs = [session.job(setup.candidate(START | each), *sides) for each in genomes]
             outcomes = session.dispatcher.run([replace(j, seed=seed, curve=False) for j in jobs])
             found.append([0.0 if each.error else each.curve[-1] for each in outcomes])
-        stored.write_text(json.dumps(np.mean(found, 0).tolist()))
+        stored.write_text(json.dumps(done + np.mean(found, 0).tolist()))
     return json.loads(stored.read_text())
 
 

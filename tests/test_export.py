@@ -120,6 +120,7 @@ def test_the_cases_cover_every_gene_that_shapes_a_model():
         "weight_decay",
         "grad_clip",
         "augment",
+        "swap_noise",
         "label_smoothing",
     }
     assert set(HybridGenes.model_fields) - training == {"middle_activation"}.union(

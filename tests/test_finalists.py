@@ -72,6 +72,15 @@ def test_a_longer_training_must_pay(session, longer, factor):
     assert race(session, [0.8], longer=longer)[0].epochs == factor * session.setup.plan.final_epochs
 
 
+@pytest.mark.parametrize(
+    ("rows", "options", "starts"), [(100, {}, 12), (5000, {}, 4), (100, {"generations": 1}, 4)]
+)
+def test_on_few_rows_all_the_starts_race(rows, options, starts):
+    data = photonas.Dataset(*make_moons(rows, random_state=0))
+    plan = session_in_memory(Settings.parse({"data": data} | options)).setup.plan
+    assert plan.finalist_starts == starts
+
+
 def test_a_finalist_that_fails_is_left_out(session):
     assert {each.trial for each in race(session, [None, 0.5])} == {1}
     assert race(session, [None, None]) == []

@@ -29,6 +29,7 @@ from photonas.engines import batches, schedules
 from photonas.engines.choice import Engine
 from photonas.engines.fused import conv
 from photonas.engines.fused.stack import FusedStack, layout
+from photonas.engines.genes import TrainingGenes
 from photonas.engines.stack import Trainee
 from photonas.evaluation.ladder import CircuitAlone, WithFrontEnd, WithMlps
 from photonas.families import fitting
@@ -249,6 +250,14 @@ def test_schedules_match_torch(kind):
             schedule.step(*[losses[epoch]] * (kind == "plateau"))
 
 
+def test_swap_noise_gives_that_share_of_cells_another_value_of_their_column():
+    table = np.arange(5000, dtype=np.float32).reshape(1000, 5)
+    noisy = table.copy()
+    batches.add_noise(noisy, TrainingGenes(swap_noise=0.2), np.random.default_rng(0))
+    assert np.array_equal(noisy % 5, table % 5)
+    assert (noisy != table).mean(0) == pytest.approx([0.2] * 5, abs=0.04)
+
+
 @pytest.mark.parametrize("grad_clip", [0.5, None])
 def test_the_loop_follows_a_plain_torch_loop(grad_clip):
     model = candidate(
@@ -263,7 +272,9 @@ def test_the_loop_follows_a_plain_torch_loop(grad_clip):
     )  # the 65th row is left out
     for epoch in range(3):
         losses = []
-        stream = batches.epoch(work.train, work.train.y, np.ones(65), 16, 0, (work.seed, epoch))
+        stream = batches.epoch(
+            work.train, work.train.y, np.ones(65), 16, model.training, (work.seed, epoch)
+        )
         for X, components, labels, _ in stream:
             optimiser.zero_grad()
             losses.append(

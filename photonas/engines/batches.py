@@ -1,4 +1,4 @@
-"""An epoch's minibatches. Their order and their warps depend on the seed and the epoch alone."""
+"""An epoch's minibatches. Their order and their noise depend on the seed and the epoch alone."""
 
 import math
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from torch import Tensor
 
 from photonas.data.samples import Selection
 from photonas.engines import watchdog
+from photonas.engines.genes import TrainingGenes
 
 
 class Batch(NamedTuple):
@@ -41,7 +42,7 @@ def epoch(
     targets: NDArray,
     weights: NDArray,
     size: int,
-    augment: float,
+    genes: TrainingGenes,
     seed: tuple[int, int],
 ) -> Iterator[Batch]:
     """`seed` is the training's, and the number of the epoch."""
@@ -52,16 +53,25 @@ def epoch(
         chosen = order[start : start + span]
         part, its_targets, its_weights = rows[chosen], targets[chosen], weights[chosen]
         samples, components = torch.from_numpy(part.X), torch.from_numpy(part.components)
-        if augment and rows.samples.shape.images:
-            samples = warp(samples, augment, rng)
-        elif augment:
+        if not rows.samples.shape.images:
             for values in (samples.numpy(), components.numpy()):
-                values += JITTER * augment * rng.standard_normal(values.shape, np.float32)
+                add_noise(values, genes, rng)
+        elif genes.augment:
+            samples = warp(samples, genes.augment, rng)
         pairs = zip(samples.split(size), components.split(size), strict=True)
         for position, pair in enumerate(pairs):
             watchdog.beat()
             batch = slice(position * size, (position + 1) * size)
             yield Batch(*pair, its_targets[batch], its_weights[batch])
+
+
+def add_noise(values: NDArray, genes: TrainingGenes, rng: np.random.Generator) -> None:
+    """In place, to rows of a table. A cell that is swapped gets another row's value."""
+    if genes.swap_noise:
+        rows, columns = np.nonzero(rng.random(values.shape, np.float32) < genes.swap_noise)
+        values[rows, columns] = values[rng.integers(len(values), size=len(rows)), columns]
+    if genes.augment:
+        values += JITTER * genes.augment * rng.standard_normal(values.shape, np.float32)
 
 
 def warp(images: Tensor, strength: float, rng: np.random.Generator) -> Tensor:

@@ -44,6 +44,7 @@ class TrainingGenes(CheckedGenes):
     weight_decay: Decay = 0.0
     grad_clip: Positive | None = None
     augment: Augment = 0.0
+    swap_noise: Share = 0.0
     label_smoothing: Share = 0.0
 
     @classmethod

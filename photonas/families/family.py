@@ -230,7 +230,8 @@ class NetworkFamily(Candidate):
 
     @classmethod
     def idle_genes(cls, problem: Problem) -> Mapping[str, str]:
-        return {} if problem.task.smooths else {"label_smoothing": "the target has no classes"}
+        idle = {} if problem.task.smooths else {"label_smoothing": "the target has no classes"}
+        return idle | ({"swap_noise": "the samples are images"} if problem.shape.images else {})
 
     @abstractmethod
     def build(self) -> nn.Module:

@@ -25,7 +25,7 @@ FEATURES = "feature_scales", "waves", "frequency"
 GROUPS_BEYOND_THE_PAPER = {
     "front": ("conv_blocks", "conv_channels", "pool_size", *DENSE, "pca"),
     "features": FEATURES,
-    "regularisation": ("augment", "label_smoothing"),
+    "regularisation": ("augment", "swap_noise", "label_smoothing"),
     "quantum": ("inputs", "q_bn", "middle_activation"),
     "circuit": ("modes", "photons", "mesh_depth", "uploads"),
     "readout": ("grouping", "shots"),
@@ -67,6 +67,7 @@ class HybridGenes(CheckedGenes):
     waves: int = Field(0, ge=0, le=256)
     frequency: Positive = 1.0
     augment: Augment = 0.0
+    swap_noise: Share = 0.0
     label_smoothing: Share = 0.0
     inputs: Annotated[int, Field(ge=1, lt=MAX_MODES)] | None = None
     q_bn: bool = False

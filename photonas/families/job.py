@@ -83,7 +83,9 @@ class Job:
         common += ("rough",) * self.rough + ("no curve",) * (not self.curve)
         if isinstance(self.candidate, NetworkFamily):
             start = [self.start.batches] if self.start else []
-            return *common, self.batch_size, self.candidate.training.augment, *start
+            genes = self.candidate.training
+            swaps = [genes.swap_noise] if genes.swap_noise else []
+            return *common, self.batch_size, genes.augment, *swaps, *start
         return common
 
     @property

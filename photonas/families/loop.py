@@ -62,7 +62,7 @@ def _train_stack(
     for place, outcome in enumerate(outcomes):
         if outcome.moments is not None:
             stack.set_moments(place, outcome.moments)
-    steps, augment = batches.count(len(rows), size), trainees[0].genes.augment
+    steps, genes = batches.count(len(rows), size), trainees[0].genes
     targets, weights = task.loss_targets(rows.y), task.weights(rows.y, first.metric, rows.weights)
     whole = sample = Validation(first.validation, task, first.metric)
     if first.rough and len(whole.rows) >= 2 * ROUGH_ROWS:
@@ -74,7 +74,7 @@ def _train_stack(
             schedules.rates(trainee.genes, outcome.train_loss, first.epochs, steps)
             for trainee, outcome in zip(trainees, outcomes, strict=True)
         ]
-        stream = batches.epoch(rows, targets, weights, size, augment, (first.seed, epoch))
+        stream = batches.epoch(rows, targets, weights, size, genes, (first.seed, epoch))
         scores = first.curve or epoch + 1 == first.epochs
         with global_draws(first.weights_seed + epoch) if stack.has_plain_stages else nullcontext():
             losses = stack.train(stream, np.stack(rates, 1), epoch * steps)

@@ -29,6 +29,7 @@ FIRST = {
     "clf_dropout": 0.0,
     "lr": 0.01,
     "augment": 0.0,
+    "swap_noise": 0.0,
     "label_smoothing": 0.0,
 }
 """For the genes that a start leaves out."""
@@ -61,6 +62,7 @@ def options(problem: Problem) -> dict[str, Sequence[Any]]:
         "lr": [1e-3, 2e-3, 5e-3, 1e-2, 2e-2],
         "weight_decay": [0.0, 1e-4, 1e-3, 3e-3, 1e-2],
         "augment": [0.0, 0.5, 1.0, 2.0] if classes else [0.0, 0.25, 0.5],
+        "swap_noise": [0.0, 0.05, 0.1, 0.2, 0.3] if classes else [0.0],
         "label_smoothing": [0.0, 0.1],
     }
 

@@ -96,6 +96,11 @@ class Plan:
         return min(self.finalist_folds, 2 * self.generations)
 
     @property
+    def finalist_starts(self) -> int:
+        """Where rows are so few that they are dealt twice, the proxy can hardly rank the starts."""
+        return min(len(self.initial), self.finalists * (3 if self.most_folds > FOLDS else 1))
+
+    @property
     def first_genome(self) -> dict[str, Any]:
         return {name: gene.options[0] for name, gene in self.space.items()}
 

@@ -170,7 +170,7 @@ def most_epochs(plan: Plan) -> int:
     if not plan.finalists:
         return 0
     first, *longer = plan.finalist_epochs
-    rivals, total, done = plan.finalists + min(plan.finalists, len(plan.initial)), 0, 0
+    rivals, total, done = plan.finalists + plan.finalist_starts, 0, 0
     for count in (min(count, plan.most_folds) for count in ROUNDS):
         total += rivals * (count - done) * first
         rivals, done = max(rivals // 2, 2), count

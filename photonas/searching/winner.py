@@ -83,12 +83,13 @@ def _finalists(
     session: Session, complete: list[FrozenTrial], first: list[FrozenTrial]
 ) -> tuple[list[FrozenTrial], set[int]]:
     """The best starts and the best of the others, and the numbers of the former."""
-    count, unit = session.setup.plan.finalists, session.setup.score_unit
+    plan, unit = session.setup.plan, session.setup.score_unit
 
     def badness(trial: FrozenTrial) -> tuple[bool, float]:
         stopped_early = trial.state != TrialState.COMPLETE
         return stopped_early, -merit(trial.values[0], trial.user_attrs.get("loss", 0), unit)
 
-    starts = sorted((trial for trial in distinct(first) if trial.values), key=badness)[:count]
+    starts = sorted((trial for trial in distinct(first) if trial.values), key=badness)
+    starts = starts[: plan.finalist_starts]
     others = sorted((trial for trial in complete if trial.number >= len(first)), key=badness)
-    return starts + others[:count], {trial.number for trial in starts}
+    return starts + others[: plan.finalists], {trial.number for trial in starts}
