@@ -1,5 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
+# Two test processes have a core each, so a library's idle threads must sleep, and not spin.
+PYTEST := OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2
 
 .PHONY: demo docs test test-all lint install
 
@@ -7,10 +9,10 @@ demo: install
 	$(BIN)/photonas search digits
 
 test: install
-	$(BIN)/pytest -n 2 -m "not slow"
+	$(PYTEST) -m "not slow"
 
 test-all: install
-	$(BIN)/pytest -n 2
+	$(PYTEST)
 
 docs: install
 	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs build/site

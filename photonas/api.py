@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     import optuna
 
     from photonas.data.sources import Source
+    from photonas.evaluation.cross.folder import EvaluationFolder
     from photonas.report.comparison import Comparison
     from photonas.runs.run import Run
 
@@ -85,21 +86,21 @@ def evaluate(data: Source | None = None, **options: Any) -> dict[str, Any]:
     Args:
         data: As for `search`.
     """
-    return files.read_json(evaluated({"data": data, **options}) / "evaluation.json")
+    return files.read_json(evaluated({"data": data, **options}).result)
 
 
-def evaluated(options: Mapping[str, Any]) -> Path:
+def evaluated(options: Mapping[str, Any]) -> EvaluationFolder:
     """Evaluate, and return the folder."""
     settings = EvaluationSettings.parse(options)
     where = settings.workers, settings.device, settings.scheduler
     with open_workers(*where, announce=settings.progress) as workers:
         from photonas.evaluation.cross.command import execute
 
-        folder = execute(settings, workers).name
+        folder = execute(settings, workers)
     if settings.report:
         from photonas.report import write_report
 
-        write_report(folder)
+        write_report(folder.name)
     return folder
 
 

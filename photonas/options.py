@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal, get_args
 from annotated_types import Ge, Gt, Interval
 
 Device = Literal["cpu", "cuda"]
+MOST_WORKERS = 1024
 DEVICES = get_args(Device)
 Seed = Interval(ge=0, lt=2**32)
 
@@ -210,7 +211,7 @@ class Options:
     ] = "native"
     workers: Annotated[
         int | None,
-        Interval(ge=0, le=1024),
+        Interval(ge=0, le=MOST_WORKERS),
         About("Worker processes. Default: one for each core or GPU. 0 trains in this process."),
     ] = None
     device: Annotated[

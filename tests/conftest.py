@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -5,6 +6,8 @@ import torch
 from helpers import QUIET, TINY
 
 import photonas
+
+gc.set_threshold(100_000)  # collections would mostly walk what torch and MerLin import
 
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"  # read when triton is imported

@@ -22,7 +22,7 @@ def session():
     return session_in_memory(Settings.parse({"data": MOONS}))
 
 
-def race(session, skills, starts=(0,), photons=(), seed=0, longer=0.0):
+def race(session, skills, starts=(0,), photons=(), seed=0, longer=0.0, shorter=-0.1):
     """Finalist n scores its skill, plus noise of 0.01. A skill of None fails."""
     rng, first = np.random.default_rng(seed), session.setup.plan.finalist_epochs[0]
 
@@ -30,7 +30,8 @@ def race(session, skills, starts=(0,), photons=(), seed=0, longer=0.0):
         skill = skills[job.candidate.genome["dense_width"] - 1]
         if skill is None:
             return Outcome(error="failed")
-        fitness = skill + longer * (job.epochs > first) + 0.01 * rng.standard_normal()
+        fitness = skill + longer * (job.epochs > first) + shorter * (job.epochs < first)
+        fitness += 0.01 * rng.standard_normal()
         return Outcome(curve=[fitness], validation_loss=[0.0])
 
     start, counts = session.setup.plan.initial[0], photons or [2] * len(skills)
@@ -70,6 +71,11 @@ def test_close_rivals_get_more_folds_than_those_far_behind(session):
 @pytest.mark.parametrize(("longer", "factor"), [(0.1, 3), (-0.1, 1)])
 def test_a_longer_training_must_pay(session, longer, factor):
     assert race(session, [0.8], longer=longer)[0].epochs == factor * session.setup.plan.final_epochs
+
+
+def test_a_shorter_training_that_is_better_wins_and_spares_the_longer_ones(session):
+    usual = session.setup.plan.final_epochs
+    assert [each.epochs for each in race(session, [0.8], shorter=0.1)] == [usual // 3, usual]
 
 
 @pytest.mark.parametrize(

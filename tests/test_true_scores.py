@@ -117,12 +117,15 @@ def test_every_training_of_a_search_and_its_controls_keeps_to_the_split(
             assert not set(fitted.iloc[:, 0]) & set(held.iloc[:, 0])
 
 
-def test_scrambled_test_labels_change_nothing_in_the_whole_default_search(tmp_path):
+def test_scrambled_test_labels_change_nothing_in_any_stage_of_the_default_search(tmp_path):
     X, y = load_iris(return_X_y=True)
     held = np.arange(150) % 5 == 0
     true, scrambled = (
         photonas.search(
-            photonas.Dataset(X[~held], y[~held], X[held], labels), out=tmp_path / name, **QUIET
+            photonas.Dataset(X[~held], y[~held], X[held], labels),
+            out=tmp_path / name,
+            population=8,
+            **QUIET,
         )
         for name, labels in (("true", y[held]), ("scrambled", np.roll(y[held], 10)))
     )

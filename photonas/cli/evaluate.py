@@ -33,4 +33,4 @@ def command(**options: Any) -> None:
     folder = evaluated(options)
     from photonas.report.summary import evaluation_summary
 
-    click.echo(evaluation_summary(folder))
+    click.echo(evaluation_summary(folder.name))

@@ -16,7 +16,7 @@ from photonas.errors import InputError, missing_extra, unknown
 from photonas.execution.gpus import visible_gpus
 from photonas.execution.interface import Workers
 from photonas.execution.local import InProcess, Processes
-from photonas.options import DEVICES
+from photonas.options import DEVICES, MOST_WORKERS
 
 EXPERIMENTAL = "--device cuda is experimental: it has never been run on a real GPU."
 
@@ -37,8 +37,8 @@ def open_workers(
     """
     if engine not in DEVICES:
         raise unknown("device", engine, DEVICES)
-    if count is not None and not 0 <= count <= 1024:
-        raise InputError(f"Option 'workers' cannot be {count}. It is from 0 to 1,024.")
+    if count is not None and not 0 <= count <= MOST_WORKERS:
+        raise InputError(f"Option 'workers' cannot be {count}. It is from 0 to {MOST_WORKERS:,}.")
     if engine == "cuda":
         logging.getLogger("photonas").warning(EXPERIMENTAL)
     if scheduler is not None:

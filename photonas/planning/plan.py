@@ -35,6 +35,7 @@ class Plan:
         finalist_folds: The most folds that a finalist is trained on.
         finalist_epochs: The lengths that finalists are trained for, rising.
         choose_epochs: The winner's best length replaces `final_epochs`.
+        all_starts_race: Unless the search has one generation, every initial genome is a finalist.
         refine: Finalists and the winner go on from the proxy's weights, and do not start anew.
     """
 
@@ -54,6 +55,7 @@ class Plan:
     finalist_folds: int = 1
     finalist_epochs: list[int] = field(default_factory=lambda: [20])
     choose_epochs: bool = False
+    all_starts_race: bool = False
     refine: bool = False
     patience: int = 0
     brood: int = 1
@@ -97,8 +99,15 @@ class Plan:
 
     @property
     def finalist_starts(self) -> int:
-        """Where rows are so few that they are dealt twice, the proxy can hardly rank the starts."""
-        return min(len(self.initial), self.finalists * (3 if self.most_folds > FOLDS else 1))
+        if self.all_starts_race and self.generations > 1:
+            return len(self.initial)
+        return min(len(self.initial), self.finalists)
+
+    @property
+    def shorter_epochs(self) -> int:
+        """The length that a winner tries first, since it suits noisy targets. 0 is none."""
+        races_in_full = self.finalist_epochs[0] == self.final_epochs
+        return self.final_epochs // 3 if self.choose_epochs and races_in_full else 0
 
     @property
     def first_genome(self) -> dict[str, Any]:

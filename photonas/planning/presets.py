@@ -10,6 +10,8 @@ from photonas.planning.samplers import BROOD
 
 LARGE = 10_000
 """From this many training rows, the paper's MNIST settings replace its Digits settings."""
+FEW_ROWS = 1800
+"""Below so many rows of classes the proxy can hardly rank, so the time goes to the finalists."""
 STEPS, PROXY_STEPS = 1000, 600
 """Of a finalist's training on a table, and of the proxy's."""
 
@@ -66,7 +68,11 @@ def _default(paper: Plan, problem: Problem) -> Plan:
         brood=BROOD,
         redraws=True,
     )
-    return _for_images(plan, rows) if problem.shape.images else _for_tables(plan, rows)
+    if problem.shape.images:
+        return _for_images(plan, rows)
+    if problem.task.smooths and rows < FEW_ROWS and len(plan.initial) > plan.finalists:
+        plan = replace(plan, generations=3, all_starts_race=True)
+    return _for_tables(plan, rows)
 
 
 def _epochs(total_rows: int, rows: int, least: int, most: int) -> int:

@@ -221,10 +221,11 @@ def _from_format_1(stored: dict[str, Any], folder: RunFolder) -> dict[str, Any]:
     plugins = stored["plugins"] | {"family hybrid": "photonas"}
     if not settings["pareto"]:  # the new readings change times alone, so its scores still hold
         plugins = {name: origin.replace(*BELENOS_READINGS) for name, origin in plugins.items()}
+    plan |= {"all_starts_race": False, "refine": False, "patience": 0, "brood": 1, "redraws": False}
     changes = {
         "settings": settings,
         "data": data,
-        "plan": plan | {"refine": False, "patience": 0, "brood": 1, "redraws": False},
+        "plan": plan,
         "circuit": circuit,
     }
     return stored | changes | {"format": FORMAT, "plugins": plugins}

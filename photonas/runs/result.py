@@ -71,6 +71,10 @@ class Result(BaseModel):
     failures: Failures = Failures()
     seconds: dict[str, float] = {}
 
+    def stands_under(self, time_limit: float | None) -> bool:
+        """What a time limit cut short is taken up again under another limit, or none."""
+        return not self.cuts or self.time_limit == time_limit
+
     @classmethod
     def parse(cls, stored: dict[str, Any], metric: str, path: Path) -> Result:
         """`metric` is the run's, which format 1 did not repeat here."""

@@ -3,7 +3,7 @@
 import math
 import time
 
-from photonas.planning.plan import Plan
+from photonas.planning.plan import FOLDS, Plan
 from photonas.searching.finalists import most_epochs
 from photonas.searching.session import Session
 
@@ -45,5 +45,5 @@ class Clock:
         for_a_row = busy / max(trained, 1)
         chooses = plan.finalists and plan.choose_epochs
         full = ALONE * rows * (max(plan.finalist_epochs) if chooses else plan.final_epochs)
-        race = most_epochs(plan) * min(0.8 * rows, plan.finalist_rows)
+        race = most_epochs(plan) * min(rows - rows / FOLDS, plan.finalist_rows)
         return for_a_row * (full + race / min(dispatcher.workers.size, 4))

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -13,13 +12,11 @@ from photonas.data.sources import source_name
 from photonas.errors import InputError
 from photonas.execution.dispatcher import Dispatcher
 from photonas.execution.interface import Workers
-from photonas.planning.plan import Plan
-from photonas.planning.planner import check_space, make_setup
+from photonas.planning.planner import check_space
 from photonas.planning.samplers import make_sampler
 from photonas.planning.setup import Setup, objectives
 from photonas.progress import Progress
-from photonas.registry import Registry
-from photonas.runs.folder import RunFolder, numbered
+from photonas.runs.folder import RunFolder
 from photonas.runs.journal import Mirror, Recorder
 from photonas.runs.manifest import Manifest
 from photonas.runs.probes import EncoderProbes
@@ -27,11 +24,11 @@ from photonas.runs.result import Result
 from photonas.runs.snapshot import Snapshot
 from photonas.runs.trials import front
 from photonas.searching.final import train_in_full
-from photonas.searching.session import Session, open_parts, read_run_splits
+from photonas.searching.placing import finished_result, place
+from photonas.searching.session import Session, open_parts
 from photonas.searching.winner import Winner, search
 from photonas.settings import Settings
 from photonas.space import Genome
-from photonas.splits import Splits
 
 
 def execute(
@@ -43,7 +40,7 @@ def execute(
     """
     name, progress = source_name(settings.data), Progress(settings.progress)
     command = "search" if genome is None else "train"
-    folder, setup, splits = _place(settings, genome, command, extends)
+    folder, setup, splits = place(settings, genome, command, extends)
     check_space(setup, workers.local)
     make_sampler(settings, setup.plan)  # it checks the initial genomes
     goals = objectives(setup.metric, settings.second_objective)
@@ -56,8 +53,7 @@ def execute(
             manifest = stored.continued_by(manifest, folder.name)
         dispatcher = Dispatcher(workers, settings.timeout, folder.failure)
         EncoderProbes(folder, setup, dispatcher.call).check_all()
-        has_model = _has_model(folder)
-        if has_model:
+        if result := finished_result(folder, setup.settings.metric):
             Snapshot(folder, settings.plugins, settings.circuit).check_code(dispatcher.call)
         else:  # otherwise the old manifest goes on describing the old model
             _begin(folder, manifest)
@@ -69,7 +65,7 @@ def execute(
         with Recorder(folder.journal, manifest.study, goals, mirror) as recorder:
             wanted = setup.plan.population * setup.plan.generations if genome is None else 0
             same = stored is not None and stored.plan == manifest.plan
-            if has_model and same and _has_finished(folder, setup, len(recorder.trials), wanted):
+            if result and same and _has_finished(result, setup, len(recorder.trials), wanted):
                 progress.say(f"{folder.name} has finished already.")
             elif len(recorder.trials) > wanted:
                 done = len(recorder.trials) // setup.plan.population
@@ -91,67 +87,10 @@ def execute(
     return folder
 
 
-def _place(
-    settings: Settings, genome: Genome | None, command: str, extends: bool
-) -> tuple[RunFolder, Setup, Splits]:
-    """`out` or else, of runs/NAME, runs/NAME-2 and so on, the first that holds this run or none."""
-    registry = Registry(settings.plugins)
-    if settings.out:
-        folder = RunFolder(settings.out)
-        stored = Manifest.read(folder) if folder.manifest.exists() else None
-        return folder, *_set_up(settings, registry, genome, stored, folder)
-    name = Path(source_name(settings.data)).stem + ("" if genome is None else "-trained")
-    fresh = None
-    for folder in map(RunFolder, numbered(Path("runs", name))):
-        with suppress(InputError):
-            if (stored := Manifest.read(folder)).data.format == 1:
-                found = _set_up(settings, registry, genome, stored, folder)
-                if _goes_on(folder, Manifest.of(command, *found, name), settings, extends):
-                    return folder, *found
-        fresh = fresh or _set_up(settings, registry, genome, None, folder)
-        new = Manifest.of(command, *fresh, name)
-        if folder.is_free or _goes_on(folder, new, settings, extends):
-            return folder, *fresh
-    raise AssertionError
-
-
-def _goes_on(folder: RunFolder, new: Manifest, settings: Settings, extends: bool) -> bool:
-    try:
-        stored = Manifest.read(folder)
-        stored.continued_by(new, folder.name)
-    except InputError:
-        return False
-    if not _has_model(folder):
-        return True
-    result = files.read_json(folder.result)
-    if extends:
-        return (result.get("generations") or 0) <= new.plan["generations"]
-    same_limit = not result.get("cuts") or result["time_limit"] == settings.time_limit
-    return stored.plan == new.plan and same_limit
-
-
-def _has_finished(folder: RunFolder, setup: Setup, trials: int, wanted: int) -> bool:
-    """What a time limit cut short is taken up again under another limit, or none."""
-    result = Result.parse(files.read_json(folder.result), setup.settings.metric, folder.result)
-    if result.cuts and result.time_limit != setup.settings.time_limit:
+def _has_finished(result: Result, setup: Setup, trials: int, wanted: int) -> bool:
+    if not result.stands_under(setup.settings.time_limit):
         return False
     return trials >= (result.generations * setup.plan.population if result.generations else wanted)
-
-
-def _set_up(
-    settings: Settings,
-    registry: Registry,
-    genome: Genome | None,
-    stored: Manifest | None,
-    folder: RunFolder,
-) -> tuple[Setup, Splits]:
-    """A run of format 1 goes on under that format's rules for its data, and with its own plan."""
-    splits = read_run_splits(settings, registry, stored, folder)
-    if not stored or stored.data.format > 1:
-        return make_setup(settings, registry, splits, genome), splits
-    if settings.metric == "auto":
-        settings = settings.model_copy(update={"metric": "accuracy"})
-    return make_setup(settings, registry, splits, genome, Plan.from_json(stored.plan)), splits
 
 
 def _open_database(url: str | None) -> Callable[..., Mirror | None]:
@@ -161,17 +100,6 @@ def _open_database(url: str | None) -> Callable[..., Mirror | None]:
     from photonas.runs.database import DatabaseMirror, open_database
 
     return partial(DatabaseMirror, open_database(url))
-
-
-def _has_model(folder: RunFolder) -> bool:
-    """What is missing or damaged is made again."""
-    try:
-        result = files.read_json(folder.result)
-        files.read_arrays(folder.model)
-        files.read_arrays(folder.preprocessor)
-    except InputError:
-        return False
-    return folder.test_predictions.exists() or "task" not in result  # format 1 stored none
 
 
 def _begin(folder: RunFolder, manifest: Manifest) -> None:

@@ -3,7 +3,7 @@
 The finalists are trained again, with fresh seeds, on fresh folds of the training rows. After each
 round those that are clearly behind drop out, and close rivals get more folds. Of those that still
 cannot be told apart, the cheapest on the device wins, and a start is preferred to a newcomer.
-The winner then tries longer trainings, for as long as that clearly pays.
+The winner then tries a shorter training or, if that is worse, longer ones while they clearly pay.
 """
 
 import math
@@ -52,7 +52,7 @@ class Race:
 
     def run(self) -> list[Standing]:
         """The winner first. A finalist that fails in any fold is left out."""
-        first, *longer = self._setup.plan.finalist_epochs
+        first = self._setup.plan.finalist_epochs[0]
         rivals = [Entry(trial, first) for trial in self._candidates]
         for count in sorted({min(count, len(self._folds)) for count in ROUNDS}):
             if count > ROUNDS[0] and len(rivals) > 1:
@@ -63,16 +63,23 @@ class Race:
                 rivals = self._train(rivals, count, title)
         if not (rivals := rivals or self._furthest()):
             return []
-        winner = self._close(rivals)[0]
-        for epochs in longer:
-            count = min(len(self._scores[winner]), LENGTH_FOLDS)
-            tried = self._train([Entry(winner.trial, epochs)], count, f"Trying {epochs} epochs")
-            gain, error = self._gain(tried[0], winner) if tried else (0, 0)
+        return self._standings(self._best_length(self._close(rivals)[0]))
+
+    def _best_length(self, winner: Entry) -> Entry:
+        """The shorter needs no margin, since the luck that made the winner is against it."""
+        plan, count = self._setup.plan, len(self._scores[winner])
+        if plan.shorter_epochs:
+            shorter = Entry(winner.trial, plan.shorter_epochs)
+            if self._gain(shorter, winner, count)[0] > 0:
+                return shorter
+        for epochs in plan.finalist_epochs[1:]:
+            longer = Entry(winner.trial, epochs)
+            gain, error = self._gain(longer, winner, min(count, LENGTH_FOLDS))
             if gain > error:
-                winner = tried[0]
+                winner = longer
             if gain <= 2 * error:  # the next length costs more than all before it
                 break
-        return self._standings(winner)
+        return winner
 
     def _close(self, entries: Sequence[Entry], reach: float = 1) -> list[Entry]:
         """Those within `reach` standard errors of the best: the preferred one, then by merit."""
@@ -87,10 +94,11 @@ class Race:
         preferred = min(within(1), key=self._drawbacks)
         return [preferred, *(entry for entry in within(reach) if entry != preferred)]
 
-    def _gain(self, longer: Entry, shorter: Entry) -> tuple[float, float]:
-        """With its error. By the metric alone: a longer training often raises the loss too."""
-        count = len(self._scores[longer])
-        fitness = np.array([self._scores[entry][:count] for entry in (longer, shorter)])[..., 0]
+    def _gain(self, new: Entry, old: Entry, count: int) -> tuple[float, float]:
+        """With its error, on so many folds. By the metric: a longer training may raise the loss."""
+        if not self._train([new], count, f"Trying {new.epochs} epochs"):
+            return 0, 0
+        fitness = np.array([self._scores[entry][:count] for entry in (new, old)])[..., 0]
         return fitness[0].mean() - fitness[1].mean(), standard_error(fitness)
 
     def _drawbacks(self, entry: Entry) -> tuple[float, ...]:
@@ -174,4 +182,4 @@ def most_epochs(plan: Plan) -> int:
     for count in (min(count, plan.most_folds) for count in ROUNDS):
         total += rivals * (count - done) * first
         rivals, done = max(rivals // 2, 2), count
-    return total + sum(longer) * min(done, LENGTH_FOLDS)
+    return total + plan.shorter_epochs * done + sum(longer) * min(done, LENGTH_FOLDS)
