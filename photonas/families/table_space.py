@@ -13,6 +13,8 @@ MOST_WAVES = 256
 """Sines, over all columns."""
 MOST_WEIGHTS = 300_000
 """In the first layer."""
+MOST_NOISY_COLUMNS = 2000
+"""With more, drawing the noise of `augment` or `swap_noise` takes longer than the training."""
 FIRST = {
     "pca": False,
     "dense_depth": 2,
@@ -45,7 +47,7 @@ def options(problem: Problem) -> dict[str, Sequence[Any]]:
     columns, classes = problem.shape.sample[0], problem.task.smooths
     widths = [w for w in (16, 32, 64, 128, 256) if w == 16 or w * columns <= MOST_WEIGHTS]
     found: dict[str, Sequence[Any]] = {name: [value] for name, value in FIRST.items()}
-    return found | {
+    found |= {
         "batch_size": [batch_size(problem.rows)],
         "dense_depth": [0, 1, 2, 3],
         "dense_width": widths[-3:],
@@ -61,10 +63,12 @@ def options(problem: Problem) -> dict[str, Sequence[Any]]:
         "clf_depth": [1, 2],
         "lr": [1e-3, 2e-3, 5e-3, 1e-2, 2e-2],
         "weight_decay": [0.0, 1e-4, 1e-3, 3e-3, 1e-2],
-        "augment": [0.0, 0.5, 1.0, 2.0] if classes else [0.0, 0.25, 0.5],
-        "swap_noise": [0.0, 0.05, 0.1, 0.2, 0.3] if classes else [0.0],
         "label_smoothing": [0.0, 0.1],
     }
+    if columns <= MOST_NOISY_COLUMNS:
+        found["augment"] = [0.0, 0.5, 1.0, 2.0] if classes else [0.0, 0.25, 0.5]
+        found["swap_noise"] = [0.0, 0.05, 0.1, 0.2, 0.3] if classes else [0.0]
+    return found
 
 
 def starts(problem: Problem) -> list[dict[str, Any]]:
@@ -81,10 +85,10 @@ def starts(problem: Problem) -> list[dict[str, Any]]:
 
 
 def fitted(genome: Mapping[str, Any], allowed: Mapping[str, Sequence[Any]]) -> dict[str, Any]:
-    """With the nearest sizes that this table's number of columns allows."""
+    """With the nearest options that this table's number of columns allows."""
     nearest = {
         name: min(allowed[name], key=lambda option: abs(option - genome[name]))
-        for name in ("dense_width", "waves")
+        for name in ("dense_width", "waves", "augment", "swap_noise")
     }
     return {**genome, **nearest, "batch_size": allowed["batch_size"][0]}
 
