@@ -172,7 +172,7 @@ class Options:
         Interval(ge=0, le=1000),
         About(
             "Candidates that are trained again before one wins. Default: mostly 4, and as many "
-            "starts. With 0, the fittest wins.",
+            "starts; on a small table of classes, all the starts. With 0, the fittest wins.",
             searching=True,
         ),
     ] = None

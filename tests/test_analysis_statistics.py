@@ -214,6 +214,17 @@ def test_a_gene_that_only_travels_with_a_good_one_does_not_matter():
     assert gene_importance(trials[:12]) is None
 
 
+def test_with_few_candidates_a_gene_of_numbers_is_a_trend():
+    rng = np.random.default_rng(0)
+    genes = dict.fromkeys("abcdefgh", optuna.distributions.CategoricalDistribution(range(6)))
+    drawn = [{name: int(rng.integers(6)) for name in genes} for _ in range(30)]
+    trials = [
+        optuna.create_trial(params=each, distributions=genes, value=each["c"] + rng.normal())
+        for each in drawn
+    ]
+    assert [name for name, effect in gene_importance(trials).items() if effect.clear] == ["c"]
+
+
 def covered(draw, repeats=300):
     """Whether 95% intervals hold the truth as often as they should."""
     rng = np.random.default_rng(6)

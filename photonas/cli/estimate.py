@@ -7,13 +7,13 @@ import photonas
 from photonas.wording import counted
 
 ROWS = {
-    "prep": "Reconfiguration",
+    "prep": "Setting the phases",
     "propagation": "Propagation",
     "detection": "Detection",
-    "latency": "Latency",
-    "quantum": "Quantum subtotal",
+    "latency": "Control latency",
+    "quantum": "Quantum part",
     "classical": "Classical part",
-    "total": "Total",
+    "total": "Both parts",
     "setting": "Cloud's wait, on top",
 }
 UNITS = {"years": 3.156e7, "days": 86_400, "hours": 3600, "minutes": 60, "seconds": 1}
@@ -59,8 +59,10 @@ def _as_text(figures: dict[str, Any]) -> str:
         "",
         f"{counted(figures['samples'], 'sample')}, without the queue:",
         *_table(figures["devices"]),
+        "A job is one request to the device's cloud. You pay either in euros or in credits.",
+        "ascella-eo is a proposed device, and ascella-paper only the paper's formula.",
         "",
-        f"One sample on {figures['qpu']}, at {figures['shots']:,} post-selected events"
+        f"One sample on {figures['qpu']}, at {figures['shots']:,} shots (post-selected events)"
         + (":" if fits else ", were the device able to run it:"),
     ]
     for name, label in ROWS.items():

@@ -189,11 +189,10 @@ def _estimate(
     totals, notes = _totals(circuit, name, backend, samples), [survival_note] if counted else []
     if totals["total_cost_credits"]:
         notes.append(
-            "Euros are billed by Scaleway, taking each circuit of a job as one of its own. Credits "
-            "are billed by Quandela's cloud: 1 a job, and 1 a million for the shots that its "
-            f"largest circuit allows. Those prices are {QUANDELA.source}. The euros count the "
-            "shots that are expected. The credits, like every quote, count those that are allowed: "
-            "about twice as many."
+            "Euros are billed by Scaleway, for each circuit and for the cloud shots that it is "
+            "expected to need. Credits are billed by Quandela's cloud: 1 for a job, and 1 for each "
+            "million cloud shots that the job's largest circuit may use at most, which is about "
+            f"twice the expected number. Those prices are {QUANDELA.source}."
         )
     return {
         **totals,

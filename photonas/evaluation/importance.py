@@ -1,7 +1,7 @@
 """Which genes mattered, from the candidates that a search scored."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,11 +41,11 @@ def gene_importance(trials: Sequence[FrozenTrial], objective: int = 0) -> dict[s
     ]
     _, place, counts = np.unique(merit, axis=0, return_inverse=True, return_counts=True)
     ranks = (np.cumsum(counts) - counts / 2)[place.ravel()]
-    columns = {}
-    for name in scored[0].params:
-        options, chosen = np.unique([repr(t.params[name]) for t in scored], return_inverse=True)
-        if len(options) > 1:
-            columns[name] = np.eye(len(options))[chosen]
+    genes = {name: [trial.params[name] for trial in scored] for name in scored[0].params}
+    genes = {name: values for name, values in genes.items() if len(set(map(repr, values))) > 1}
+    columns = {name: _options(values) for name, values in genes.items()}
+    if len(scored) < _fit(list(columns.values()), ranks)[1] + SPARE_CANDIDATES:
+        columns |= {name: _trend(values) for name, values in genes.items() if _are_numbers(values)}
     error, unknowns = _fit(list(columns.values()), ranks)
     if len(counts) < 2 or not columns or len(scored) < unknowns + SPARE_CANDIDATES:
         return None
@@ -59,6 +59,21 @@ def gene_importance(trials: Sequence[FrozenTrial], objective: int = 0) -> dict[s
         share = max((gain - terms * chance) / (total + chance), 0.0)
         effects[name] = Effect(float(share), bool(p_value < 0.05 / len(columns)))
     return dict(sorted(effects.items(), key=lambda item: -item[1].share))
+
+
+def _options(values: list[Any]) -> NDArray:
+    """A column for each option."""
+    options, chosen = np.unique(list(map(repr, values)), return_inverse=True)
+    return np.eye(len(options))[chosen]
+
+
+def _trend(values: list[float]) -> NDArray:
+    """One column, of each option's place among them, for a search with few candidates."""
+    return np.unique(values, return_inverse=True)[1][:, None]
+
+
+def _are_numbers(values: list[Any]) -> bool:
+    return all(isinstance(each, int | float) for each in values)
 
 
 def _fit(blocks: list[NDArray], target: NDArray) -> tuple[float, int]:

@@ -36,7 +36,13 @@ def rule(run: Snapshot) -> str:
         "Close rivals got more folds. Of those within a standard error of the best merit, the "
         "fastest on the device won, and a starting genome came before a new one."
     )
-    if run.finished().finalists[0].folds is None:  # format 1
+    finalists = run.finished().finalists
+    if len({each.trial for each in finalists}) < len(finalists):
+        choice += (
+            " The winner then tried other numbers of epochs, and has a row for each. Among those, "
+            f"the {metric.label} alone decided, on the folds that they share."
+        )
+    if finalists[0].folds is None:  # format 1
         choice = "The highest merit won."
     return (
         "The best of many noisy scores is partly luck, so the best candidates and starting genomes "

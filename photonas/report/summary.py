@@ -15,7 +15,11 @@ def summary(run: Run) -> str:
     state = snapshot(run)
     result, metric, folder = state.finished(), state.metric, state.folder
     lines = _test_lines(state, result) if result.test_size else {}
-    if result.fitness is not None:
+    if result.finalists:
+        won = result.finalists[0]
+        where = f"trial {won.trial}, as a finalist"
+        lines["Validation"] = f"{metric.plain(metric.sign * won.metric)} ({where})"
+    elif result.fitness is not None:
         lines["Validation"] = f"{metric.plain(metric.sign * result.fitness)} (trial {result.trial})"
     lines["Model"] = counted(result.parameters, "parameter")
     if result.modes and result.photons:

@@ -106,7 +106,7 @@ class Profile:
             [f"Its cloud takes {setting:.3g} s to compile and set a circuit."] if setting else []
         )
         if self.job_seconds:
-            cloud.append(f"A job is cut at {self.job_seconds:g} s.")
+            cloud.append(f"A job lasts at most {self.job_seconds:g} s, so samples fill several.")
         return Estimate(
             fits=circuit.modes <= self.modes and circuit.photons <= self.photons,
             prep_ms=self.reconfiguration_ms,
@@ -121,7 +121,8 @@ class Profile:
             assumptions=[
                 f"The device has {self.modes} modes and {self.photons} photons, at "
                 f"{self.clock_mhz:g} MHz, and takes {self.reconfiguration_ms:g} ms to reconfigure.",
-                f"Its transmittance is {100 * self.transmittance:g}%, HOM {100 * self.hom:g}%, "
+                f"Its transmittance from source to detector is {100 * self.transmittance:g}%.",
+                f"The times do not depend on its noise: HOM visibility {100 * self.hom:g}%, "
                 f"g2 {100 * self.g2:g}% and phase error {self.phase_error:g} rad.",
                 f"After loss and post-selection, a pulse has a chance of {odds} to give an event.",
                 price,
