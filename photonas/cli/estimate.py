@@ -59,6 +59,7 @@ def _as_text(figures: dict[str, Any]) -> str:
         "",
         f"{counted(figures['samples'], 'sample')}, without the queue:",
         *_table(figures["devices"]),
+        "",
         "A job is one request to the device's cloud. You pay either in euros or in credits.",
         "ascella-eo is a proposed device, and ascella-paper only the paper's formula.",
         "",
