@@ -16,12 +16,18 @@ from photonas.simd.vector import LANES, Typed, intrinsic, numbers, vectors, zero
 
 
 @intrinsic
-def _transpose(_: Any, source: Any, target: Any) -> Typed:
-    """`LANES` vectors, by interleaving their first half with their second log₂ `LANES` times."""
+def transpose_tile(_: Any, source: Any, source_step: Any, target: Any, target_step: Any) -> Typed:
+    """`LANES` vectors, by interleaving their first half with their second log₂ `LANES` times.
+
+    On each side they lie so many vectors apart.
+    """
 
     def lower(context: Any, builder: ir.IRBuilder, call: Any, values: Sequence[ir.Value]) -> None:
         index, half = ir.IntType(32), LANES // 2
-        sources, targets = ([builder.gep(p, [index(n)]) for n in range(LANES)] for p in values)
+        sources, targets = (
+            [builder.gep(first, [builder.mul(step, step.type(n))]) for n in range(LANES)]
+            for first, step in (values[:2], values[2:])
+        )
         rows = [builder.extract_value(builder.load(each, align=1), 0) for each in sources]
         order = [lane + side for lane in range(LANES) for side in (0, LANES)]
         masks = [ir.VectorType(index, LANES)(order[n : n + LANES]) for n in (0, LANES)]
@@ -31,7 +37,7 @@ def _transpose(_: Any, source: Any, target: Any) -> Typed:
         for row, place in zip(rows, targets, strict=True):
             builder.store(cgutils.make_anonymous_struct(builder, [row]), place, align=1)
 
-    return types.none(source, target), lower
+    return types.none(source, types.intp, target, types.intp), lower
 
 
 @routine
@@ -43,7 +49,7 @@ def to_lanes(rows: Ptr, stride: int, count: int, width: int, lanes: Ptr, tile: P
     for start in range(0, tiled, LANES):
         for sample in range(count):
             tile[sample] = vectors(rows + sample * stride + start)[0]
-        _transpose(tile, lanes + start)
+        transpose_tile(tile, 1, lanes + start, 1)
     for column in range(tiled, width):
         lanes[column] = zero
         for sample in range(count):
@@ -59,7 +65,7 @@ def to_rows(
     for start in range(0, tiled, LANES):
         for column in range(LANES):
             tile[column] = lanes[start + column] * scale
-        _transpose(tile, tile)
+        transpose_tile(tile, 1, tile, 1)
         for sample in range(count):
             vectors(rows + sample * stride + start)[0] = tile[sample]
     for column in range(tiled, width):

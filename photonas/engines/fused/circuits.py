@@ -59,7 +59,7 @@ class Circuits(Piece):
 
     def forward(self, x: Tensor, out: Tensor) -> None:
         c = self.context
-        if x.shape != (len(out), self._inputs):
+        if x.shape != (out.shape[0], self._inputs):
             raise PhotonasError(
                 f"The encoder gave {tuple(x.shape)} phases, not {len(out), self._inputs}."
             )

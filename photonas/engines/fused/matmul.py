@@ -10,6 +10,7 @@ from typing import Any
 
 from photonas.simd import inline, routine
 from photonas.simd.functions import Ptr
+from photonas.simd.tiles import transpose_tile
 from photonas.simd.vector import LANES, fma, vectors, wide_vectors
 
 Matrix = tuple[Ptr, int]
@@ -88,9 +89,17 @@ def matmul(
 
 @routine
 def transpose(source: Matrix, rows: int, columns: int, target: Matrix) -> None:
+    """Both strides are whole vectors."""
+    (old, old_stride), (new, new_stride) = source, target
+    tiled_rows, tiled_columns = rows - rows % LANES, columns - columns % LANES
+    for column in range(0, tiled_columns, LANES):
+        for row in range(0, tiled_rows, LANES):
+            tile = vectors(old + row * old_stride + column)
+            turned = vectors(new + column * new_stride + row)
+            transpose_tile(tile, old_stride // LANES, turned, new_stride // LANES)
     for column in range(columns):
-        for row in range(rows):
-            target[0][column * target[1] + row] = source[0][row * source[1] + column]
+        for row in range(tiled_rows if column < tiled_columns else 0, rows):
+            new[column * new_stride + row] = old[row * old_stride + column]
 
 
 @routine
