@@ -59,7 +59,7 @@ def test_a_newcomer_wins_on_evidence_and_seldom_by_luck(session):
 
 
 def test_of_equals_the_fastest_on_the_device_wins(session):
-    assert wins(session, 1, [0.8, 0.8], photons=[3, 2]) > 0.5
+    assert wins(session, 1, [0.8, 0.8], photons=[3, 2]) > 0.85
     assert wins(session, 0, [0.85, 0.8], photons=[3, 2]) == 1
 
 

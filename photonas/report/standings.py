@@ -34,7 +34,8 @@ def rule(run: Snapshot) -> str:
     score += " in standard deviations of the target," if metric.in_units else ""
     choice = (
         "Close rivals got more folds. Of those within a standard error of the best merit, the "
-        "fastest on the device won, and a starting genome came before a new one."
+        "fastest on the device won, and a starting genome came before a new one. A circuit "
+        "that takes over a second a sample needed a lead of two."
     )
     finalists = run.finished().finalists
     if len({each.trial for each in finalists}) < len(finalists):

@@ -27,6 +27,8 @@ ROUNDS = 2, FOLDS, 2 * FOLDS
 LENGTH_FOLDS = 3
 FIRST_ROUND_REACH = 2
 """Two folds say little, so a finalist survives them within so many standard errors."""
+QUICK_MS = 1000
+"""Of the device's time for a sample."""
 
 
 class Entry(NamedTuple):
@@ -63,7 +65,26 @@ class Race:
                 rivals = self._train(rivals, count, title)
         if not (rivals := rivals or self._furthest()):
             return []
-        return self._standings(self._best_length(self._close(rivals)[0]))
+        return self._standings(self._best_length(self._runnable(self._close(rivals)[0])))
+
+    def _runnable(self, winner: Entry) -> Entry:
+        """A winner that is slow on the device must lead the best quick one by two errors."""
+        quick = [entry for entry in self._ranked() if self._is_quick(entry)]
+        if self._is_quick(winner) or not quick:
+            return winner
+        if not self._train(quick[:1], len(self._scores[winner]), "A quicker circuit"):
+            return winner
+        count = len(self._scores[winner])
+        merits = np.array([self._merits(entry)[:count] for entry in (winner, quick[0])])
+        lead = merits[0].mean() - merits[1].mean()
+        return winner if lead > 2 * standard_error(merits) else quick[0]
+
+    def _is_quick(self, entry: Entry) -> bool:
+        circuit = self._candidates[entry.trial].describe_circuit()
+        if not circuit:
+            return True
+        estimate = self._setup.qpu.estimate(circuit)
+        return estimate.fits and estimate.quantum_ms < QUICK_MS
 
     def _best_length(self, winner: Entry) -> Entry:
         """The shorter needs no margin, since the luck that made the winner is against it."""
@@ -136,12 +157,17 @@ class Race:
                 self._scores[entry].append((outcome.curve[-1], outcome.validation_loss[-1]))
         return [entry for entry in entries if entry in self._scores]
 
-    def _standings(self, winner: Entry) -> list[Standing]:
-        def place(entry: Entry) -> tuple[float, ...]:
-            return entry != winner, -len(self._scores[entry]), -float(np.mean(self._merits(entry)))
+    def _ranked(self) -> list[Entry]:
+        """Those that got furthest first, and then by merit."""
 
+        def place(entry: Entry) -> tuple[float, float]:
+            return -len(self._scores[entry]), -float(np.mean(self._merits(entry)))
+
+        return sorted(self._scores, key=place)
+
+    def _standings(self, winner: Entry) -> list[Standing]:
         standings = []
-        for entry in sorted(self._scores, key=place):
+        for entry in sorted(self._ranked(), key=lambda entry: entry != winner):
             (fitness, loss), count = np.mean(self._scores[entry], 0), len(self._scores[entry])
             standings.append(Standing(**entry._asdict(), folds=count, metric=fitness, loss=loss))
         return standings
@@ -182,4 +208,4 @@ def most_epochs(plan: Plan) -> int:
     for count in (min(count, plan.most_folds) for count in ROUNDS):
         total += rivals * (count - done) * first
         rivals, done = max(rivals // 2, 2), count
-    return total + plan.shorter_epochs * done + sum(longer) * min(done, LENGTH_FOLDS)
+    return total + (first + plan.shorter_epochs) * done + sum(longer) * min(done, LENGTH_FOLDS)
