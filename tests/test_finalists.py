@@ -10,6 +10,7 @@ from sklearn.datasets import make_moons
 
 import photonas
 from photonas.families.job import Outcome
+from photonas.searching import finalists
 from photonas.searching.finalists import Race, standard_error
 from photonas.searching.objective import session_in_memory
 from photonas.settings import Settings
@@ -59,8 +60,14 @@ def test_a_newcomer_wins_on_evidence_and_seldom_by_luck(session):
 
 
 def test_of_equals_the_fastest_on_the_device_wins(session):
-    assert wins(session, 1, [0.8, 0.8], photons=[3, 2]) > 0.85
+    assert wins(session, 1, [0.8, 0.8], photons=[3, 2]) > 0.5
     assert wins(session, 0, [0.85, 0.8], photons=[3, 2]) == 1
+
+
+def test_a_slow_circuit_needs_a_clearer_lead(session, monkeypatch):
+    slow = wins(session, 0, [0.805, 0.8], photons=[3, 2])
+    monkeypatch.setattr(finalists, "QUICK_MS", np.inf)
+    assert slow < wins(session, 0, [0.805, 0.8], photons=[3, 2])
 
 
 def test_close_rivals_get_more_folds_than_those_far_behind(session):
