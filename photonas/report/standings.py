@@ -35,7 +35,7 @@ def rule(run: Snapshot) -> str:
     choice = (
         "Close rivals got more folds. Of those within a standard error of the best merit, the "
         "fastest on the device won, and a starting genome came before a new one. A circuit "
-        "that takes over a second a sample needed a lead of two."
+        "that takes over a second a sample needed a lead of two standard errors."
     )
     finalists = run.finished().finalists
     if len({each.trial for each in finalists}) < len(finalists):
