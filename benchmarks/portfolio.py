@@ -62,7 +62,9 @@ SWAPPING = {
 
 def pool(task):
     rng, options = random.Random(task), OPTIONS | BY_TASK[task]
-    spaces = [options] * POOL + [options | SWAPPING] * SWAPPING_POOL * (task == "classification")
+    spaces = [options] * POOL
+    if task == "classification":
+        spaces += [options | SWAPPING] * SWAPPING_POOL
     return [{name: rng.choice(each) for name, each in space.items()} for space in spaces]
 
 

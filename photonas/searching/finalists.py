@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 from optuna.trial import FrozenTrial
 
+from photonas.contracts import Estimate
 from photonas.data.samples import Selection
 from photonas.families.job import Job
 from photonas.planning.plan import FOLDS, Plan
@@ -80,11 +81,13 @@ class Race:
         return winner if lead > 2 * standard_error(merits) else quick[0]
 
     def _is_quick(self, entry: Entry) -> bool:
+        estimate = self._estimate(entry)
+        return estimate is None or (estimate.fits and estimate.quantum_ms < QUICK_MS)
+
+    def _estimate(self, entry: Entry) -> Estimate | None:
+        """The time is the best case's, since the post-selection rate varies from fit to fit."""
         circuit = self._candidates[entry.trial].describe_circuit()
-        if not circuit:
-            return True
-        estimate = self._setup.qpu.estimate(circuit)
-        return estimate.fits and estimate.quantum_ms < QUICK_MS
+        return self._setup.qpu.estimate(circuit) if circuit else None
 
     def _best_length(self, winner: Entry) -> Entry:
         """The shorter needs no margin, since the luck that made the winner is against it."""
@@ -123,11 +126,8 @@ class Race:
         return fitness[0].mean() - fitness[1].mean(), standard_error(fitness)
 
     def _drawbacks(self, entry: Entry) -> tuple[float, ...]:
-        """The time is the best case's, since the post-selection rate varies from fit to fit."""
-        circuit = self._candidates[entry.trial].describe_circuit()
-        if not circuit:
+        if (estimate := self._estimate(entry)) is None:
             return (entry.trial not in self._starts,)
-        estimate = self._setup.qpu.estimate(circuit)
         return not estimate.fits, estimate.quantum_ms, entry.trial not in self._starts
 
     def _merits(self, entry: Entry) -> list[float]:
