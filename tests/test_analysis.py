@@ -218,8 +218,19 @@ def test_the_svm_is_tuned_without_the_test_rows_and_subsampled_when_large(monkey
     assert fit.notes == flipped.notes and fit.notes["rows"] == 200
     assert (fit.predictions.values == flipped.predictions.values).all()
     assert (fit.predictions.values == y[300:]).mean() > 0.9
-    monkeypatch.undo()
-    assert 10_000 < svm.affordable_rows(60_000, 784) < 12_000
+
+
+def test_the_svm_keeps_more_rows_where_few_are_support_vectors(monkeypatch):
+    monkeypatch.setattr(svm, "TUNING_ROWS", 200)
+    monkeypatch.setattr(svm, "MOST_WORK", 3e8)
+
+    def rows_used(noise):
+        X, y = make_circles(1500, noise=noise, factor=0.5, random_state=0)
+        rows = Samples("train", Shape((2,), 2), X.astype("f"), X.astype("f"), y).rows
+        task, metric = Classification([0, 1]), METRICS["accuracy"]
+        return svm.fit(rows, Splitter(y), rows[:10], task, metric, 0).notes["rows"]
+
+    assert 1000 < rows_used(noise=1.0) < rows_used(noise=0.02) == 1500
 
 
 def test_the_command(folder):

@@ -2,6 +2,7 @@
 
 import math
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,12 +19,25 @@ WIDTHS = (1.0, 0.3, 3.0, 0.1, 10.0, 0.03)
 """Multiples of scikit-learn's default gamma. Of two settings that tie, the earlier wins."""
 POWERS = np.geomspace(0.05, 10, 48)
 FOLDS, TUNING_ROWS = 3, 3000
-MOST_ROWS, MOST_WORK = 30_000, 1e11
-"""Fitting takes about rows² × features, so larger data is subsampled."""
+MOST_ROWS, MOST_WORK = 30_000, 3e10
+KERNEL_OVERHEAD = 250
+"""A value of the kernel takes libsvm as long as so many more features would."""
 
 
-def affordable_rows(rows: int, features: int) -> int:
-    return min(rows, MOST_ROWS, max(math.isqrt(int(MOST_WORK / features)), 1000))
+class Tuned(NamedTuple):
+    """`support` is the share of the rows that became support vectors."""
+
+    penalty: float
+    gamma: float
+    support: float
+
+
+def affordable_rows(rows: int, features: int, support: float) -> int:
+    """A fit compares every support vector with every row, so large data is subsampled."""
+    work = support * (features + KERNEL_OVERHEAD)
+    if rows**2 * work > MOST_WORK:
+        rows = min(rows, max(math.isqrt(int(MOST_WORK / work)), 1000))
+    return min(rows, MOST_ROWS)
 
 
 def fit(
@@ -36,8 +50,9 @@ def fit(
     probabilities: bool = False,
 ) -> Fit:
     features, order = math.prod(train.samples.shape.sample), splitter.order(seed)
-    rows, tuned = train[order[: affordable_rows(len(train), features)]], order[:TUNING_ROWS]
-    penalty, gamma = tune(train[tuned], splitter[tuned], task, metric, seed)
+    tuned = order[:TUNING_ROWS]
+    penalty, gamma, support = tune(train[tuned], splitter[tuned], task, metric, seed)
+    rows = train[order[: affordable_rows(len(train), features, support)]]
 
     def answers(fitted: Selection, new: Selection) -> Predictions:
         machine = task.support_vector_machine(metric, C=penalty, gamma=gamma, cache_size=500)
@@ -53,9 +68,7 @@ def fit(
     return Fit(predictions, notes={"C": penalty, "gamma": gamma, "rows": len(rows)})
 
 
-def tune(
-    rows: Selection, splitter: Splitter, task: Task, metric: Metric, seed: int
-) -> tuple[float, float]:
+def tune(rows: Selection, splitter: Splitter, task: Task, metric: Metric, seed: int) -> Tuned:
     """C and gamma, by cross-validation. The distances are computed once for the whole grid."""
     from sklearn.metrics.pairwise import euclidean_distances
 
@@ -63,6 +76,7 @@ def tune(
     distances = euclidean_distances(X, squared=True).astype(float)
     scale = 1 / (X.shape[1] * float(X.var()) or 1.0)
     fitness = {(penalty, width * scale): 0.0 for width in WIDTHS for penalty in PENALTIES}
+    support = dict.fromkeys(fitness, 1.0)
     for width, (fitted, held) in product(WIDTHS, _folds(y, splitter, seed)):
         kernel = np.exp(-width * scale * distances[:, fitted])
         inner, outer = kernel[fitted], kernel[held]
@@ -71,7 +85,9 @@ def tune(
             machine.fit(inner, task.loss_targets(y[fitted]))
             predictions = task.machine_predictions(machine, outer, metric.probabilities)
             fitness[penalty, width * scale] += metric.fitness(y[held], predictions)
-    return max(fitness, key=fitness.__getitem__)
+            support[penalty, width * scale] = len(machine.support_) / len(fitted)
+    best = max(fitness, key=fitness.__getitem__)
+    return Tuned(*best, support[best])
 
 
 def _folds(y: NDArray, splitter: Splitter, seed: int) -> list[Division]:
