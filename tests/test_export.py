@@ -93,6 +93,7 @@ CHANGES = [
         "pre_width": 5,
         "clf_width": 7,
         "conv_blocks": 3,
+        "conv_depth": 2,
         "clf_dropout": 0.1,
         "phase_scale_init": 0.3,
     },

@@ -83,6 +83,7 @@ MODELS = {
     "odd colour images": candidate(Shape((15, 22, 3), 8), pool_size=2),
     "wide and unpooled": candidate(Shape((12, 12, 1), 8), conv_channels=48, pool_size=3),
     "three blocks": candidate(Shape((14, 14, 1), 8), conv_blocks=3),
+    "two convolutions a block": candidate(Shape((15, 22, 3), 8), conv_blocks=3, conv_depth=2),
     "channels that are not fused": candidate(conv_channels=5),
     "odd widths": candidate(pre_depth=2, pre_width=7, pre_bn=True, clf_width=33, **NO_DROPOUT),
     "circuit genes": candidate(modes=6, photons=2, uploads=2, noise=Noise(hom=0.8)),
@@ -188,7 +189,7 @@ def test_a_second_thread_changes_no_bit(monkeypatch):
     monkeypatch.setattr(conv, "SHARED", 0)
     monkeypatch.setattr(conv.kernels, "products", noting)
     shape = Shape((14, 14, 1), 8)
-    jobs = [job(candidate(shape, conv_blocks=n, batch_size=37)) for n in (2, 3)]
+    jobs = [job(candidate(shape, conv_blocks=n, conv_depth=4 - n, batch_size=37)) for n in (2, 3)]
     helped = fitting.fit(jobs, [Outcome(), Outcome()], spare_core=True)
     assert len(threads) == 2
     for pair in zip(helped, train(*jobs), strict=True):

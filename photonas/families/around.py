@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from photonas.contracts import Rows
 from photonas.families import relevance
 from photonas.families.family import NetworkFamily, Problem, Stage
-from photonas.families.hybrid_genes import DENSE, FEATURES, HybridGenes
+from photonas.families.hybrid_genes import CONVOLUTIONS, DENSE, FEATURES, HybridGenes
 from photonas.families.hybrid_space import GROUPS, default_space, default_starts
 from photonas.networks.parts import ACTIVATIONS, Convolutions, Dense, Layer, Part, layers_of
 from photonas.space import PAPER_SPACE, Genome, SearchSpace
@@ -71,8 +71,7 @@ class AroundACircuit(NetworkFamily):
         if problem.shape.images:
             idle = dict.fromkeys((*DENSE, *FEATURES), "the samples are images")
         else:
-            names = "conv_blocks", "conv_channels", "pool_size"
-            idle = dict.fromkeys(names, "the samples are rows of a table")
+            idle = dict.fromkeys(CONVOLUTIONS, "the samples are rows of a table")
         return {**super().idle_genes(problem), **idle}
 
     @property
@@ -109,7 +108,7 @@ class AroundACircuit(NetworkFamily):
         if genes.pca:
             fusion = [Layer("Linear", self.shape.components + phases, phases), Layer("SiLU")]
         if self.shape.images:
-            sizes = genes.conv_blocks, genes.conv_channels, genes.pool_size
+            sizes = genes.conv_blocks, genes.conv_depth, genes.conv_channels, genes.pool_size
             parts["features"] = Convolutions(sample, *sizes)
             parts["project"] = Dense([Layer("Linear", parts["features"].outputs, phases)])
         else:

@@ -230,7 +230,7 @@ class NetworkFamily(Candidate):
 
     @classmethod
     def idle_genes(cls, problem: Problem) -> Mapping[str, str]:
-        idle = {} if problem.task.smooths else {"label_smoothing": "the target has no classes"}
+        idle = {} if problem.task.has_classes else {"label_smoothing": "the target has no classes"}
         return idle | ({"swap_noise": "the samples are images"} if problem.shape.images else {})
 
     @abstractmethod

@@ -20,10 +20,11 @@ from photonas.optics.mesh import MAX_MODES, MeshCircuit
 Activation = Literal["relu", "silu", "gelu", "tanh"]
 Width = Annotated[int, Field(ge=1, le=8192)]
 
+CONVOLUTIONS = "conv_blocks", "conv_depth", "conv_channels", "pool_size"
 DENSE = "dense_width", "dense_depth", "dense_activation", "dense_dropout"
 FEATURES = "feature_scales", "waves", "frequency"
 GROUPS_BEYOND_THE_PAPER = {
-    "front": ("conv_blocks", "conv_channels", "pool_size", *DENSE, "pca"),
+    "front": (*CONVOLUTIONS, *DENSE, "pca"),
     "features": FEATURES,
     "regularisation": ("augment", "swap_noise", "label_smoothing"),
     "quantum": ("inputs", "q_bn", "middle_activation"),
@@ -56,6 +57,7 @@ class HybridGenes(CheckedGenes):
     grad_clip: Positive | None
 
     conv_blocks: int = Field(2, ge=1, le=5)
+    conv_depth: int = Field(1, ge=1, le=4)
     conv_channels: int = Field(16, ge=1, le=256)
     pool_size: int = Field(1, ge=1)
     dense_width: Width = 64
@@ -111,11 +113,13 @@ class HybridGenes(CheckedGenes):
         if self.waves == 0:
             same |= _absent("frequency")
         if len(sample) == 1:
-            same |= _absent("conv_blocks", "conv_channels", "pool_size")
+            same |= _absent(*CONVOLUTIONS)
         else:
             blocks = min(self.conv_blocks, min(sample[:2]).bit_length() - 1)
             pool_size = min(self.pool_size, max(sample[:2]) >> blocks)
             same |= _absent(*DENSE, *FEATURES) | {"conv_blocks": blocks, "pool_size": pool_size}
+            if blocks == 1:
+                same |= _absent("conv_depth")
         return self.model_copy(update=same)
 
     @property

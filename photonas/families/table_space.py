@@ -44,7 +44,7 @@ def batch_size(rows: int) -> int:
 
 def options(problem: Problem) -> dict[str, Sequence[Any]]:
     """Genes that made no difference on the suite have one option."""
-    columns, classes = problem.shape.sample[0], problem.task.smooths
+    columns, classes = problem.shape.sample[0], problem.task.has_classes
     widths = [w for w in (16, 32, 64, 128, 256) if w == 16 or w * columns <= MOST_WEIGHTS]
     found: dict[str, Sequence[Any]] = {name: [value] for name, value in FIRST.items()}
     found |= {

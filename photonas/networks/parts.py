@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby, pairwise
+from itertools import groupby
 from typing import TYPE_CHECKING, Any, Protocol
 
 from photonas.contracts import EncoderFactory
@@ -117,52 +117,62 @@ class Dense:
 
 @dataclass(frozen=True)
 class Convolutions:
-    """`depth` blocks that each halve the image and double the `channels`, then an average pool."""
+    """`blocks` that each halve the image and double the `channels`, then an average pool.
+
+    Each block has `depth` convolutions but the first, whose image is the largest and gets one.
+    """
 
     sample: tuple[int, ...]
+    blocks: int
     depth: int
     channels: int
     pool_size: int
 
     @property
     def widths(self) -> list[int]:
-        return [self.channels << block for block in range(self.depth)]
+        return [self.channels << block for block in range(self.blocks)]
 
     @property
     def grid(self) -> tuple[int, int]:
-        rows, columns = (min(self.pool_size, side >> self.depth) for side in self.sample[:2])
+        rows, columns = (min(self.pool_size, side >> self.blocks) for side in self.sample[:2])
         return rows, columns
 
     @property
-    def blocks(self) -> list[list[Layer]]:
-        return [
-            [
-                Layer("Conv2d", before, after, 3, 1, 1),  # 3 × 3, with a stride and a padding of 1
-                Layer("ReLU"),
-                Layer("BatchNorm2d", after),
-                Layer("MaxPool2d", 2),
-            ]
-            for before, after in pairwise([self.sample[2], *self.widths])
-        ]
+    def units(self) -> list[list[Layer]]:
+        """Each convolution, with the layers between it and the next."""
+        units, before = [], self.sample[2]
+        for block, width in enumerate(self.widths):
+            for _ in range(self.depth if block else 1):
+                conv = Layer("Conv2d", before, width, 3, 1, 1)  # 3 × 3; stride and padding are 1
+                units.append([conv, Layer("ReLU"), Layer("BatchNorm2d", width)])
+                before = width
+            units[-1].append(Layer("MaxPool2d", 2))
+        return units
 
     @property
     def layers(self) -> list[Layer]:
         """The same computation in torch's own layers, on images with their channels first."""
         pool = Layer("AdaptiveAvgPool2d", self.grid)
-        return [*(layer for block in self.blocks for layer in block), pool]
+        return [*(layer for unit in self.units for layer in unit), pool]
 
     @property
     def outputs(self) -> int:
         return self.grid[0] * self.grid[1] * self.widths[-1]
 
     def cost(self) -> int:
-        """The other layers of a block take about as long as 20 products for each value."""
-        pixels, pairs = self.sample[0] * self.sample[1], pairwise([self.sample[2], *self.widths])
-        return sum((pixels >> 2 * n) * out * (9 * into + 20) for n, (into, out) in enumerate(pairs))
+        """The other layers of a unit take about as long as 20 products for each value."""
+        pixels, total = self.sample[0] * self.sample[1], 0
+        for layer in self.layers:
+            if layer.kind == "Conv2d":
+                before, after = layer.arguments[:2]
+                total += pixels * after * (9 * before + 20)
+            elif layer.kind == "MaxPool2d":
+                pixels //= 4
+        return total
 
     def lines(self) -> list[str]:
-        widths = [str(width) for width in self.widths]
-        if len(widths) > 3:
+        widths = [str(conv.arguments[1]) for conv, *_ in self.units]
+        if len(widths) > 5:
             widths = [widths[0], "…", widths[-1]]
         return [f"{', '.join(widths)} channels", f"pooled to {self.grid[0]} × {self.grid[1]}"]
 
@@ -171,8 +181,8 @@ class Convolutions:
 
         from photonas.networks.network import ImageFeatures
 
-        blocks = (nn.Sequential(*(layer.build() for layer in block)) for block in self.blocks)
-        return ImageFeatures(self.sample, blocks, self.grid)
+        units = (nn.Sequential(*(layer.build() for layer in unit)) for unit in self.units)
+        return ImageFeatures(self.sample, units, self.grid)
 
 
 @dataclass(frozen=True)

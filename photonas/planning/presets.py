@@ -70,7 +70,7 @@ def _default(paper: Plan, problem: Problem) -> Plan:
     )
     if problem.shape.images:
         return _for_images(plan, rows)
-    if problem.task.smooths and rows < FEW_ROWS and len(plan.initial) > plan.finalists:
+    if problem.task.has_classes and rows < FEW_ROWS and len(plan.initial) > plan.finalists:
         plan = replace(plan, generations=3, all_starts_race=True)
     return _for_tables(plan, rows)
 

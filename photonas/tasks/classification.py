@@ -108,7 +108,7 @@ class Classification(Task):
     }
     loss_name: ClassVar = "Cross-entropy"
     strata_name: ClassVar = "classes"
-    smooths: ClassVar = True
+    has_classes: ClassVar = True
     paper_metric: ClassVar = "accuracy"
 
     def __post_init__(self) -> None:

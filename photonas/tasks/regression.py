@@ -58,7 +58,7 @@ class Regression(Task):
     }
     loss_name: ClassVar = "Squared error, in variances"
     strata_name: ClassVar = "target ranges"
-    smooths: ClassVar = False
+    has_classes: ClassVar = False
     paper_metric: ClassVar = "r2"
 
     @classmethod

@@ -32,8 +32,7 @@ class Task(ABC):
     metrics: ClassVar[Mapping[str, Metric]]
     loss_name: ClassVar[str]
     strata_name: ClassVar[str]
-    smooths: ClassVar[bool]
-    """Whether the gene `label_smoothing` acts on its loss."""
+    has_classes: ClassVar[bool]
     paper_metric: ClassVar[str]
     """The metric of `--preset paper`, whatever the data."""
 

@@ -30,9 +30,10 @@ class Convolutions(Piece):
         self._common: dict[tuple[int, ...], dict[str, int]] = {}
         blocks = []
         for member, module in enumerate(modules):
-            source = images | {"first": True}
-            for level, layers in enumerate(module.blocks):
+            source, level = images | {"first": True}, 0
+            for layers in module.blocks:
                 block = self._block(layers, rows >> level, columns >> level)
+                level += block["halves"]
                 blocks.append(block | source | {"member": member})
                 source = {"x": block["y"], "x_grad": block["y_grad"]}
             blocks[-1]["grid_rows"], blocks[-1]["grid_columns"] = module.grid
@@ -48,19 +49,21 @@ class Convolutions(Piece):
         return [(blocks[n : n + 1], helper if large[n] else None) for n in range(len(blocks))]
 
     def _block(self, block: Any, height: int, width: int) -> dict[str, int]:
-        conv, _, norm, _ = block
+        conv, _, norm, *pool = block
+        halves = len(pool)
         shape = height, width, conv.in_channels, conv.out_channels
         if shape not in self._common:
             self._common[shape] = self._tables(*shape)
-        maps, pooled = self.context.capacity * conv.out_channels, (height // 2) * (width // 2)
+        maps = self.context.capacity * conv.out_channels
+        rows, columns = height >> halves, width >> halves
         buffers = self.reserve(
             z=maps * height * width,
-            y=maps * (height // 2 + 2) * (width // 2 + 2),
-            **dict.fromkeys(("y_grad", "winner", "peak"), maps * pooled),
+            y=maps * (rows + 2) * (columns + 2),
+            **dict.fromkeys(("y_grad", "winner", "peak"), maps * rows * columns),
             **dict.fromkeys(("mean", "squares", "inverse_std"), conv.out_channels),
         )
         weights = addresses(weight=conv.weight, bias=conv.bias) | norm_addresses(norm)
-        return self._common[shape] | buffers | weights
+        return self._common[shape] | buffers | weights | {"halves": halves}
 
     def _tables(self, height: int, width: int, inputs: int, outputs: int) -> dict[str, int]:
         """What all blocks of one shape can share."""

@@ -1,6 +1,6 @@
 """Convolution blocks, forward and back. The lanes of a vector are channels.
 
-    z = conv(x) + b        y = maxpool(γ·(relu z − mean)/σ + β)
+    z = conv(x) + b        y = maxpool(γ·(relu z − mean)/σ + β), or the same without the pool
 
 Images lie as (image, row, column, channel), and x and y have a border of zeros. Only z is ever
 written at full size. Each 2 × 2 window keeps its `winner` and that pixel's normalised value,
@@ -27,12 +27,13 @@ from photonas.simd.vector import (
 )
 
 _SHAPE = ["member", "first", "height", "width", "inputs", "outputs", "chunk", "to_grad"]
-_GRID = ["grid_rows", "grid_columns"]
+_GRID = ["halves", "grid_rows", "grid_columns"]
 _WEIGHTS = ["weight", "bias", *NORM, "mean", "squares"]
 _BUFFERS = ["x", "x_grad", "z", "y", "y_grad", "winner", "peak", "bordered", "flipped", "zeros"]
 _TABLES = ["pixels", "patch", "patch_back"]
 BLOCK = np.dtype([(name, "i8") for name in _SHAPE + _GRID + _WEIGHTS + _BUFFERS + _TABLES])
-"""Sizes and addresses. The last block has a grid, to which its maps are averaged."""
+"""Sizes and addresses. `halves` is 1 with a max pool and 0 without. The last block has a grid, to
+which its maps are averaged."""
 
 
 @inline
@@ -80,7 +81,8 @@ def _convolve(b: Record, images: int, training: bool, shared: bool) -> None:
 @routine
 def _pool(b: Record, images: int, training: bool) -> None:
     height, width, parts = b.height, b.width, b.outputs // LANES
-    rows, columns, count = height // 2, width // 2, images * height * width
+    halves, count = b.halves, images * height * width
+    rows, columns = height >> halves, width >> halves
     for part in range(parts):
         mean, variance = vectors(b.running_mean)[part], vectors(b.running_var)[part]
         if training:
@@ -94,19 +96,21 @@ def _pool(b: Record, images: int, training: bool) -> None:
         winner, peak = vectors(b.winner) + part, vectors(b.peak) + part
         for image in range(images):
             for row in range(rows):
-                z = vectors(b.z) + (image * height + 2 * row) * width * parts + part
+                z = vectors(b.z) + (image * height + (row << halves)) * width * parts + part
                 y = vectors(b.y) + _inside(image, row, rows, columns) * parts + part
                 for column in range(columns):
                     best, place = _relu(z[0]) * sign, zero_like(sign)
-                    for other in range(1, 4):
-                        rival = _relu(z[(other // 2 * width + other % 2) * parts]) * sign
-                        place = if_greater(rival, best, other, place)
-                        best = if_greater(rival, best, rival, best)
+                    if halves:
+                        for other in range(1, 4):
+                            rival = _relu(z[(other // 2 * width + other % 2) * parts]) * sign
+                            place = if_greater(rival, best, other, place)
+                            best = if_greater(rival, best, rival, best)
+                        winner[0] = place
                     normed = (best * sign - mean) * scale
                     y[column * parts] = fma(normed, gamma, beta)
                     if training:
-                        winner[0], peak[0] = place, normed
-                    z, winner, peak = z + 2 * parts, winner + parts, peak + parts
+                        peak[0] = normed
+                    z, winner, peak = z + (parts << halves), winner + parts, peak + parts
 
 
 @routine
@@ -145,7 +149,7 @@ def _norm_grads(b: Record, images: int) -> None:
     parts, grad = b.outputs // LANES, vectors(b.y_grad)
     for part in range(parts):
         plain, weighted = zero_like(grad[0]), zero_like(grad[0])
-        for window in range(images * (b.height // 2) * (b.width // 2)):
+        for window in range(images * (b.height >> b.halves) * (b.width >> b.halves)):
             at = window * parts + part
             plain, weighted = plain + grad[at], weighted + grad[at] * vectors(b.peak)[at]
         vectors(b.beta + b.to_grad)[part], vectors(b.gamma + b.to_grad)[part] = plain, weighted
@@ -156,7 +160,8 @@ def _norm_grads(b: Record, images: int) -> None:
 def _unpool(b: Record, first: int, chunk: int, images: int) -> None:
     """Turn some images' z into its gradient, with a bordered copy if the block passes it back."""
     height, width, parts, count = b.height, b.width, b.outputs // LANES, images * b.height * b.width
-    rows, columns, passes_back = height // 2, width // 2, b.first == 0
+    halves, passes_back = b.halves, b.first == 0
+    rows, columns = height >> halves, width >> halves
     for part in range(parts):
         inverse = vectors(b.inverse_std)[part]
         scale = vectors(b.gamma)[part] * inverse
@@ -170,14 +175,16 @@ def _unpool(b: Record, first: int, chunk: int, images: int) -> None:
             for row in range(height):
                 z = vectors(b.z) + ((first + image) * height + row) * width * parts + part
                 bordered = vectors(b.bordered) + _inside(image, row, height, width) * parts + part
-                windows = ((first + image) * rows + row // 2) * columns * parts + part
+                windows = ((first + image) * rows + (row >> halves)) * columns * parts + part
                 grads, winners = vectors(b.y_grad) + windows, vectors(b.winner) + windows
                 pooled = 2 * columns if row < 2 * rows else 0
                 place = zero_like(scale) + row % 2 * 2
                 for column in range(width):
                     at, window = column * parts, (column >> 1) * parts
                     grad = fma(z[at], slope, offset)
-                    if column < pooled:
+                    if not halves:
+                        grad = fma(grads[at], scale, grad)
+                    elif column < pooled:
                         distance = absolute(winners[window] - place)
                         grad = if_greater(0.5, distance, fma(grads[window], scale, grad), grad)
                         place = (row % 2 * 4 + 1) - place
