@@ -1,5 +1,6 @@
 """The space in which the paper's model is searched, and the genomes that the search starts from."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
@@ -47,6 +48,8 @@ CIRCUIT_OPTIONS: dict[str, Sequence[Any]] = {
 }
 """What a search for a device adds."""
 SIZES = "modes", "photons", "shots"
+MANY_PIXELS = 2_500_000
+"""In all training images. With more, convolutions that are both deep and wide take too long."""
 
 
 def default_space(problem: Problem) -> SearchSpace:
@@ -70,10 +73,12 @@ def default_starts(problem: Problem) -> list[dict[str, Any]]:
 
 def _image_options(problem: Problem) -> dict[str, Sequence[Any]]:
     side, batch = min(problem.shape.sample[:2]), 16 if problem.rows < 3000 else 64
+    large = problem.rows * math.prod(problem.shape.sample[:2]) > MANY_PIXELS
     return {
         "batch_size": [batch, 2 * batch],
         "conv_blocks": [2, 3] if side >= 16 else [2],
-        "conv_channels": [16, 32],
+        "conv_depth": [2] if large else [1, 2],
+        "conv_channels": [16] if large else [16, 32],
         "pool_size": sorted({2, max(min(side // 4, 4), 2)}),
         "pca": [True, False],
         "inputs": [8, 11],
@@ -95,7 +100,11 @@ def _image_starts(problem: Problem) -> list[dict[str, Any]]:
     largest = "conv_blocks", "conv_channels", "pool_size", "inputs", "augment", "label_smoothing"
     start = {name: options[name][-1] for name in largest}
     start |= {"batch_size": options["batch_size"][0], "photons": 2}
-    return [start | {"pca": False, "q_output_size": 128}, start | {"pca": True}]
+    depths = options["conv_depth"]
+    return [
+        start | {"conv_depth": depths[0], "pca": False, "q_output_size": 128},
+        start | {"conv_depth": depths[-1], "pca": True},
+    ]
 
 
 def _usable_circuits(problem: Problem) -> list[CircuitDescription]:
