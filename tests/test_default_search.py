@@ -11,6 +11,8 @@ from sklearn.feature_selection import f_classif
 
 import photonas
 from photonas.families import relevance
+from photonas.searching.objective import session_in_memory
+from photonas.settings import Settings
 from photonas_builtin.proxies import extrapolate
 
 MOONS = photonas.Dataset(*make_moons(100, noise=0.1, random_state=0, shuffle=False))
@@ -147,3 +149,13 @@ def test_balanced_accuracy_does_not_reward_ignoring_a_rare_class(tmp_path):
         balanced.predict(data.X[data.y == 1]).mean()
         > plain.predict(data.X[data.y == 1]).mean() + 0.3
     )
+
+
+@pytest.mark.parametrize(("rows", "narrow"), [(60, False), (2000, True)])
+def test_many_pixels_are_never_given_deep_and_wide_convolutions(rows, narrow):
+    images = np.random.default_rng(0).integers(256, size=(rows, 48, 48), dtype=np.uint8)
+    data = photonas.Dataset(images, np.arange(rows) % 2)
+    plan = session_in_memory(Settings.parse({"data": data})).setup.plan
+    assert 2 in plan.space["conv_depth"].options
+    assert (32 not in plan.space["conv_channels"].options) == narrow
+    assert plan.finalist_epochs[0] >= 10

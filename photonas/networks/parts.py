@@ -171,10 +171,13 @@ class Convolutions:
         return total
 
     def lines(self) -> list[str]:
-        widths = [str(conv.arguments[1]) for conv, *_ in self.units]
-        if len(widths) > 5:
+        widths = [str(width) for width in self.widths]
+        if len(widths) > 3:
             widths = [widths[0], "…", widths[-1]]
-        return [f"{', '.join(widths)} channels", f"pooled to {self.grid[0]} × {self.grid[1]}"]
+        lines = [f"{', '.join(widths)} channels"]
+        if self.depth > 1:
+            lines.append(f"{len(self.units)} layers")
+        return [*lines, f"pooled to {self.grid[0]} × {self.grid[1]}"]
 
     def build(self) -> nn.Module:
         from torch import nn
