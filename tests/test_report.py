@@ -15,6 +15,7 @@ from helpers import DIGITS_GENOME, QUIET, TINY, refused
 from report_runs import BRIEF, CLASSES, FILE, HERE, analysed, copy, words
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
+from trainings import TABLE, candidate
 
 import photonas
 from photonas import analyze
@@ -132,6 +133,17 @@ def test_the_circuit_is_drawn_as_it_is_built():
     svg = diagrams.circuit(circuit).svg
     parts = [svg.count(f'class="{part}"') for part in ("mode", "photon", "phase", "cell")]
     assert parts == [8, 3, 15, 4 * circuit.block_phases // 2]
+
+
+@pytest.mark.parametrize("upright", [False, True])
+def test_every_box_of_a_long_description_lies_inside_the_diagram(upright):
+    model = candidate(TABLE, feature_scales="trained", waves=4, dense_dropout=0.1)
+    svg = ElementTree.fromstring(diagrams.architecture(model, upright=upright).svg)
+    boxes = svg.findall("{*}rect")
+    assert len(boxes) == 7
+    for box in boxes:
+        for start, size in ("x", "width"), ("y", "height"):
+            assert 0 <= float(box.get(start)) <= float(svg.get(size)) - float(box.get(size))
 
 
 def test_a_fresh_run_shows_the_commands_and_imports_nothing_heavy(digits_run, tmp_path):

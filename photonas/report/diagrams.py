@@ -37,10 +37,11 @@ class _Box:
 def architecture(candidate: Candidate, *, upright: bool = False) -> Chart:
     """From left to right or, for a narrow screen, `upright`. Boxes are placed by their centres."""
     steps, gap = _steps(candidate), 34
-    breadth, reached = (340 if upright else 164), 1.0
+    heights = [38 + 17 * max(len(stage.lines) for stage in step) for step in steps]
+    tallest = max((height + 16) * len(step) for step, height in zip(steps, heights, strict=True))
+    breadth, reached = (340 if upright else tallest - 12), 1.0
     placed: list[list[_Box]] = []
-    for step in steps:
-        height = 38 + 17 * max(len(stage.lines) for stage in step)
+    for step, height in zip(steps, heights, strict=True):
         width = (162 if len(step) > 1 else 200) if upright else 104 if step is steps[0] else 148
         length, spacing = (height, width + 14) if upright else (width, height + 16)
         placed.append([])
