@@ -32,9 +32,8 @@ class CheckedGenes(BaseModel):
                 raise unknown("gene", name, cls.model_fields) from None
             if problem["type"] == "missing":
                 raise InputError(f"The genome lacks the gene {name!r}.") from None
-            raise InputError(
-                f"Gene {name!r} cannot be {problem['input']!r}. {problem['msg']}."
-            ) from None
+            reason = problem["msg"].replace("Input should", "It should")
+            raise InputError(f"Gene {name!r} cannot be {problem['input']!r}. {reason}.") from None
 
 
 class TrainingGenes(CheckedGenes):
