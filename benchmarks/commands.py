@@ -1,11 +1,12 @@
-"""The wall time of every command and of the Python interfaces, on a small and a large table.
+"""The time and memory of every command and of the Python interfaces, on tables of several sizes.
 
     python benchmarks/commands.py [ROWSxCOLUMNSxCLASSES...] [--only CALL...]
 
-Both tables are generated, and no default was tuned on them. Each call is a new process.
+The tables are generated, and no default was tuned on them. Each call is a new process.
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -34,14 +35,17 @@ CALLS = {
 }
 
 
-def seconds(call, folder):
+def cost(call, folder):
+    """The seconds, and the peak memory of its largest process."""
     arguments = ["-c", call] if call.startswith("import") else ["-m", "photonas", *call.split()]
-    started = time.perf_counter()
-    subprocess.run([sys.executable, *arguments], cwd=folder, check=True, capture_output=True)
-    return time.perf_counter() - started
+    started, quiet = time.perf_counter(), dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+    process = subprocess.Popen([sys.executable, *arguments], cwd=folder, **quiet)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, f"{call} failed"
+    return f"{time.perf_counter() - started:6.1f} s{usage.ru_maxrss / 1024:8.0f} MB"
 
 
-def dashboard_seconds(folder):
+def dashboard_cost(folder):
     """Until it prints its address."""
     started = time.perf_counter()
     command = [sys.executable, "-m", "photonas", "dashboard", "run", "--port=0"]
@@ -51,7 +55,7 @@ def dashboard_seconds(folder):
         server.stdout.readline()
         elapsed = time.perf_counter() - started
         server.terminate()
-    return elapsed
+    return f"{elapsed:6.1f} s"
 
 
 def measure(size, names):
@@ -62,8 +66,8 @@ def measure(size, names):
         table.to_csv(f"{folder}/t.csv", index=False)
         table.head().to_csv(f"{folder}/few.csv", index=False)
         for name in names:
-            taken = seconds(CALLS[name], folder) if name in CALLS else dashboard_seconds(folder)
-            print(f"{size:14}{name:22}{taken:6.1f} s", flush=True)
+            taken = cost(CALLS[name], folder) if name in CALLS else dashboard_cost(folder)
+            print(f"{size:14}{name:22}{taken}", flush=True)
 
 
 if __name__ == "__main__":
