@@ -9,6 +9,7 @@ import photonas
 from photonas.runs.run import snapshot
 
 
+@pytest.mark.slow
 def test_two_workers_give_the_run_of_none(digits_run, tmp_path):
     done = photonas_cli("search", "digits", "--workers=2", *flags(**TINY), cwd=tmp_path)
     assert done.returncode == 0, done.stderr

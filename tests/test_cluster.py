@@ -70,6 +70,7 @@ def test_each_family_gives_the_local_run(family, shared, tmp_path):
     assert_same_run(far, photonas.search(iris, out=tmp_path / "here", **short, **QUIET))
 
 
+@pytest.mark.slow
 def test_an_evaluation_gives_the_local_scores(shared, tmp_path):
     data = photonas.Dataset([[n, n % 7] for n in range(60)], [n % 5 > 1 for n in range(60)])
     options = TINY | SILENT | {"family": "classical", "folds": 3, "generations": 1}

@@ -282,6 +282,7 @@ def test_each_verdict_in_a_browser(browser, folder, lead, word, opening):
         assert fits(page, 360)
 
 
+@pytest.mark.slow
 def test_an_evaluation_in_a_browser(browser, tmp_path_factory, tmp_path):
     url = write_report(copy(evaluated(tmp_path_factory), tmp_path)).as_uri()
     with visit(browser, url, url) as page:

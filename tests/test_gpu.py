@@ -73,6 +73,7 @@ def test_training_matches_the_cpus(changes, graphs):
     np.testing.assert_allclose(ours.weights[last], expected.weights[last], atol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_result_depends_on_neither_its_stack_nor_a_graph_nor_a_pause(graphs, monkeypatch):
     noise = Noise(phase_error=0.1, shots=100)
     first = small(noise=noise, clf_dropout=0.3, q_output_size=2)

@@ -119,6 +119,7 @@ def test_workers_and_a_resume_change_nothing(run, tmp_path):
     assert_same_run(photonas.search(source, out=tmp_path, **SHORT | {"workers": 2}), run)
 
 
+@pytest.mark.slow
 def test_on_a_device_and_through_a_processor(tmp_path):
     run = photonas.search(TABLE, out=tmp_path, qpu="ascella", **SHORT | {"generations": 1})
     by_shots = dict(map(tuple, run.result["score_by_shots"]))

@@ -226,6 +226,7 @@ def test_a_trained_run_without_test_rows(tmp_path):
     assert "Convergence" not in text and "photonas train digits --genome" in text
 
 
+@pytest.mark.slow
 def test_a_run_for_a_device(tmp_path_factory, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / FILE).symlink_to(analysed(tmp_path_factory).parent / FILE)
