@@ -97,12 +97,13 @@ def _for_tables(plan: Plan, rows: int) -> Plan:
 
 def _for_images(plan: Plan, rows: int) -> Plan:
     """A finalist sees few rows often. In a few passes over many, `augment` would look useless."""
+    finalist_rows = 3000
     return replace(
         plan,
         proxy_epochs=_epochs(5000, plan.proxy_rows, 3, 100),
         final_epochs=_epochs(2_000_000, rows, 10, 100),
         finalists=2,
-        finalist_rows=3000,
+        finalist_rows=finalist_rows,
         finalist_folds=3 if rows < 3000 else 2,
-        finalist_epochs=[_epochs(30_000, min(rows, 3000), 3, 100)],
+        finalist_epochs=[_epochs(30_000, min(rows, finalist_rows), 3, 100)],
     )

@@ -26,8 +26,8 @@ from photonas.simd.vector import (
     zero_like,
 )
 
-_SHAPE = ["member", "first", "height", "width", "inputs", "outputs", "chunk", "to_grad"]
-_GRID = ["halves", "grid_rows", "grid_columns"]
+_SHAPE = ["member", "first", "height", "width", "inputs", "outputs", "halves", "chunk", "to_grad"]
+_GRID = ["grid_rows", "grid_columns"]
 _WEIGHTS = ["weight", "bias", *NORM, "mean", "squares"]
 _BUFFERS = ["x", "x_grad", "z", "y", "y_grad", "winner", "peak", "bordered", "flipped", "zeros"]
 _TABLES = ["pixels", "patch", "patch_back"]
